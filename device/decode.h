@@ -8,37 +8,42 @@
 
 #define LINE_BYTES 128U
 
-/* What a decoded record needs for fetching its rows. A lone row of weights belongs to operand a. */
+/* Shared memory limits the sweep, and hands a warp 8 bytes in the time of one row. So a decoded
+ * record is two such halves: one for fetching its rows, and one for replaying it. */
 typedef struct {
-  DTI_ALIGNED(16) const dt_real *first; /* NULL without rows */
+  DTI_ALIGNED(8) uint32_t code;
   uint32_t mask;
-  uint32_t second; /* how many cells further on the second row is, or 0, or OF_LINKS */
 } decoded_rows;
 
-#define OF_LINKS (~0U)
-
-/* The rest of it. In a link, a and b are places; or with DTI_ROW_LINKS, the lowest id in the
- * window and how many it holds. In an access they are the halves of the address of the
- * first gradient. */
+/* In a link, places; or with DTI_ROW_LINKS, the lowest id in the window and how many it holds. In
+ * an access, the halves of the address of the first gradient. */
 typedef struct {
-  DTI_ALIGNED(16) uint32_t code;
-  uint32_t own; /* the place of the record's own adjoint */
-  uint32_t a, b;
-} decoded_action;
+  DTI_ALIGNED(8) uint32_t a;
+  uint32_t b;
+} decoded_targets;
 
 typedef struct {
-  decoded_rows rows;
-  decoded_action action;
+  DTI_ALIGNED(16) decoded_rows rows;
+  decoded_targets to;
 } decoded;
 
 static_assert(sizeof(decoded) == DTI_DECODED_BYTES, "the host sizes shared memory by this");
 
-/* Flags that decoding adds to the code, in place of the step and the address. */
+/* What decoding puts into the code, in place of the step and the address. */
 #define HEADER_FLAGS ((1U << DTI_STEP_SHIFT) - 1)
-#define INDIRECT (1U << 8) /* an operand of the link may be far */
-#define IN_SHARED (1U << 9)
-#define IN_COPY (1U << 10)
-#define DEFERRED (1U << 11) /* the sum may wait for the end of the launch */
+#define INDIRECT (1U << 8)  /* of a link: an operand may be far, or share a row */
+#define SWAPPED (1U << 9)   /* of a link: its lone row is that of b, and is flagged as a's */
+#define IN_SHARED (1U << 8) /* of an access, like the next two */
+#define IN_COPY (1U << 9)
+#define DEFERRED (1U << 10) /* the sum may wait for the end of the launch */
+#define OWN_SHIFT 11        /* 7 bits: the row of the record's own adjoint */
+#define CELL_SHIFT 18       /* where its rows start in the page, in dt_reals */
+
+static_assert(DTI_MAX_PAGE / sizeof(dt_real) <= 1U << (32 - CELL_SHIFT), "a page is too large");
+
+DTI_INLINE uint32_t own_place(uint32_t code) {
+  return (code & ((1U << CELL_SHIFT) - (1U << OWN_SHIFT))) / ((1U << OWN_SHIFT) / ROW_BYTES);
+}
 
 /* The array that a lane looked up last. The next warp's tape is often much the same. */
 typedef struct {
@@ -49,13 +54,13 @@ typedef struct {
 #ifdef DTI_EXACT
 #include "exact_decode.h"
 #else
-DTI_INLINE void decode_link(const dti_sweep *sweep, dti_header header, uint32_t id,
-                            decoded_action *action) {
+DTI_INLINE void decode_link(const dti_sweep *sweep, dti_header header, uint32_t id, decoded *d) {
   uint32_t a = place_of(sweep, header.a, id), b = place_of(sweep, header.b, id);
-  action->code |= (a | b) & FAR_PLACE ? INDIRECT : 0;
-  bool swap = (header.code & (DTI_ROW_A | DTI_ROW_B)) == DTI_ROW_B;
-  action->a = swap ? b : a;
-  action->b = swap ? a : b;
+  uint32_t own = own_place(d->rows.code);
+  bool overlap = (a == own) | (b == own) | ((a == b) & (a != 0));
+  d->rows.code |= (overlap | (((a | b) & FAR_PLACE) != 0)) ? INDIRECT : 0;
+  d->to.a = d->rows.code & SWAPPED ? b : a;
+  d->to.b = d->rows.code & SWAPPED ? a : b;
 }
 
 DTI_INLINE lookup look_up(const dti_sweep *sweep, uint32_t slot, bool load, uint32_t worker) {
@@ -76,7 +81,7 @@ DTI_INLINE lookup look_up(const dti_sweep *sweep, uint32_t slot, bool load, uint
 }
 
 DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, uint32_t worker,
-                              lookup *last, decoded_action *action) {
+                              lookup *last, decoded *d) {
   uint32_t slot = header.a % DTI_MAX_SLOTS;
   bool load = (header.code & DTI_OP_BITS) == DTI_OP_LOAD;
   if (last->key != 2 * slot + load)
@@ -86,48 +91,32 @@ DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, uint32_
                                       (last->flags & IN_COPY ? sizeof(double) : sizeof(dt_real));
   if (!load && !last->flags && !(header.code & DTI_ROW_A) && header.mask & 1 && sweep->prefetch)
     gpu_prefetch((const void *)address);
-  action->code |= last->flags;
-  action->a = (uint32_t)address;
-  action->b = dti_high(address);
+  d->rows.code |= last->flags;
+  d->to = {(uint32_t)address, dti_high(address)};
 }
 #endif
 
-DTI_INLINE void decode_row_of_links(const dti_sweep *sweep, const dti_page *page, uint32_t offset,
-                                    uint32_t id, decoded *d) {
+DTI_INLINE void decode_row_of_links(const dti_sweep *sweep, uint32_t id, decoded *d) {
   uint32_t reach = id > sweep->pinned ? id - sweep->pinned : 0;
-  reach = reach < sweep->window ? reach : sweep->window;
-  d->rows.first = (const dt_real *)((const char *)page + offset);
-  d->rows.second = OF_LINKS;
-  d->action.code |= INDIRECT;
-  d->action.a = id - reach;
-  d->action.b = reach;
-  uint32_t end =
-      sweep->prefetch ? offset + dti_count(d->rows.mask) * (uint32_t)sizeof(dti_link) : 0;
-  DTI_NO_UNROLL
-  for (uint32_t line = offset / LINE_BYTES * LINE_BYTES; line < end; line += LINE_BYTES)
-    gpu_prefetch((const char *)page + line);
+  reach = reach < sweep->window ? reach : sweep->window - 1;
+  d->rows.code |= INDIRECT;
+  d->to = {id - reach, reach};
 }
 
 DTI_INLINE decoded decode(const dti_sweep *sweep, const dti_page *page, dti_header header,
                           uint32_t id, uint32_t worker, lookup *last) {
-  uint32_t op = header.code & DTI_OP_BITS, offset = dti_rows_offset(page, header.code);
-  uint32_t rows = header.code & (DTI_ROW_A | DTI_ROW_B);
-  decoded d = {{rows ? (const dt_real *)((const char *)page + offset) : NULL, header.mask,
-                rows == (DTI_ROW_A | DTI_ROW_B) ? dti_count(header.mask) : 0},
-               {header.code & HEADER_FLAGS, row_of(sweep, id) * ROW_BYTES, 0, 0}};
-  if (sweep->prefetch && rows) {
-    const char *start = (const char *)page + offset;
-    DTI_UNROLL
-    for (uint32_t k = 0; k < 2 * ROW_BYTES / LINE_BYTES; k++)
-      if (k < ROW_BYTES / LINE_BYTES || d.rows.second)
-        gpu_prefetch(start + k * LINE_BYTES);
-  }
+  uint32_t op = header.code & DTI_OP_BITS, code = header.code & HEADER_FLAGS;
+  if ((code & (DTI_ROW_A | DTI_ROW_B)) == DTI_ROW_B)
+    code ^= DTI_ROW_A | DTI_ROW_B | SWAPPED;
+  code += row_of(sweep, id) << OWN_SHIFT;
+  code += dti_rows_offset(page, header.code) / (uint32_t)sizeof(dt_real) << CELL_SHIFT;
+  decoded d = {{code, header.mask}, {0, 0}};
   if (DTI_RARELY(header.code & DTI_ROW_LINKS))
-    decode_row_of_links(sweep, page, offset, id, &d);
+    decode_row_of_links(sweep, id, &d);
   else if (op == DTI_OP_LINK)
-    decode_link(sweep, header, id, &d.action);
+    decode_link(sweep, header, id, &d);
   else if (op <= DTI_OP_ADD)
-    decode_access(sweep, header, worker, last, &d.action);
+    decode_access(sweep, header, worker, last, &d);
   return d;
 }
 

@@ -29,24 +29,13 @@ DTI_INLINE void add_to_operand(dti_sweeper *s, uint32_t id, uint32_t operand, dt
   s->plane.marks |= 1U << operand % 32;
 }
 
-DTI_INLINE void add_indirect(dti_sweeper *s, const dti_record *r, bool to_a, bool to_b) {
+DTI_INLINE void dti_add_to_operands(dti_sweeper *s, const dti_record *r, bool to_a, bool to_b) {
   uint32_t a = r->a, b = r->b, id = s->last_id - (uint32_t)(r->entry - s->batch);
-  bool swapped = has_lone_row_b(r->code);
+  bool swapped = r->code & SWAPPED;
   if (swapped ? to_b : to_a)
     add_to_operand(s, id, a, swapped ? r->weight_b : r->weight_a);
   if (swapped ? to_a : to_b)
     add_to_operand(s, id, b, swapped ? r->weight_a : r->weight_b);
-}
-
-DTI_INLINE void dti_add_to_operands(dti_sweeper *s, const dti_record *r, bool to_a, bool to_b) {
-  if (r->code & INDIRECT) {
-    add_indirect(s, r, to_a, to_b);
-    return;
-  }
-  if (to_a)
-    add_near(s, r->a, r->weight_a);
-  if (to_b)
-    add_near(s, r->b, r->weight_b);
 }
 
 DTI_INLINE uint64_t element_of(const dti_record *r) {

@@ -42,9 +42,7 @@ dti_sweep_kernels dti_exact_kernels_f64(void);
 /* Blocks up to this size take dti_sweep_kernels.sweep, which may use more registers. */
 #define DTI_NARROW_BLOCK 256U
 
-/* A batch of decoded headers, and two that do nothing, for the loop to run over into. */
-#define DTI_DECODED_SLOTS (DTI_WARP + 2)
-#define DTI_DECODED_BYTES 32U
+#define DTI_DECODED_BYTES 16U
 
 #define DTI_PENDING_SUMS 8U
 #define DTI_PENDING_BYTES 16U
@@ -52,7 +50,7 @@ dti_sweep_kernels dti_exact_kernels_f64(void);
 /* The sweep's shared memory: for each warp its decoded headers, its pending sums and its rows, then
  * the adjoints of dt_shared. */
 DTI_INLINE uint32_t dti_warp_shared_bytes(uint32_t window, uint32_t pinned, uint32_t real_bytes) {
-  return DTI_DECODED_SLOTS * DTI_DECODED_BYTES + DTI_PENDING_SUMS * DTI_PENDING_BYTES +
+  return DTI_WARP * DTI_DECODED_BYTES + DTI_PENDING_SUMS * DTI_PENDING_BYTES +
          DTI_WARP * (window + pinned) * real_bytes;
 }
 

@@ -30,22 +30,35 @@ typedef struct {
   dt_real weight_a, weight_b;
 } dti_record;
 
+/* What a batch's rows are like. Each kind has its own loop, and tests for no more than it may hold.
+ */
+enum batch_kind { OF_WHOLE_WARPS, OF_ANY_LANES, WITH_LINKS };
+
+typedef struct {
+  uint32_t code;
+  dti_link cells;
+} fetched;
+
 /* Starts the loads of a record's rows. A lane outside the mask reads the next lane's cell, or the
  * one after the row, to no effect. */
-template <bool WITH_LINKS> DTI_INLINE dti_link fetch(const decoded *entry) {
-  decoded_rows rows = dti_shared_read(&entry->rows);
-  uint64_t rank = dti_rank(rows.mask);
-  dti_link link = {0, 0, 1, 1};
-  const dt_real *cell = (const dt_real *)((uintptr_t)rows.first + rank * sizeof(dt_real));
-  if (WITH_LINKS && rows.second == OF_LINKS) {
-    link = gpu_load_struct_once((const dti_link *)rows.first + rank);
-  } else {
-    if (rows.first)
-      link.weight_a = gpu_load_once(cell);
-    if (rows.second)
-      link.weight_b = gpu_load_once(cell + rows.second);
+template <batch_kind KIND> DTI_INLINE fetched fetch(const dti_page *page, const decoded *entry) {
+  decoded_rows rows = entry->rows;
+  uint32_t rank = KIND == OF_WHOLE_WARPS ? dti_lane() : dti_rank(rows.mask);
+  uint32_t count = KIND == OF_WHOLE_WARPS ? DTI_WARP : dti_count(rows.mask);
+  fetched f = {rows.code, {0, 0, 1, 1}};
+  const dt_real *cells = (const dt_real *)page;
+  uint32_t first = rows.code >> CELL_SHIFT;
+  if (KIND == WITH_LINKS && rows.code & DTI_ROW_LINKS) {
+    first += rank * (uint32_t)(sizeof(dti_link) / sizeof(dt_real));
+    f.cells = gpu_load_struct_once((const dti_link *)(cells + first));
+    return f;
   }
-  return link;
+  const dt_real *cell = cells + (first + rank);
+  if (rows.code & DTI_ROW_A)
+    f.cells.weight_a = gpu_load_once(cell);
+  if (rows.code & DTI_ROW_B)
+    f.cells.weight_b = gpu_load_once(cell + count);
+  return f;
 }
 
 DTI_INLINE bool takes_part(const dti_record *r) { return r->entry->rows.mask >> dti_lane() & 1; }
@@ -70,13 +83,6 @@ DTI_INLINE dt_real dti_take_adjoint(dti_sweeper *s, const dti_record *r) {
 #ifdef DTI_EXACT
 #include "exact_records.h"
 #else
-DTI_INLINE void add_near(dti_sweeper *s, const dti_record *r, bool to_a, bool to_b) {
-  if (to_a)
-    *adjoint_at(s, r->a) += r->weight_a * s->g;
-  if (to_b)
-    *adjoint_at(s, r->b) += r->weight_b * s->g;
-}
-
 DTI_INLINE void add_anywhere(dti_sweeper *s, uint32_t place, dt_real weight) {
   if (place & FAR_PLACE)
     add_far(&s->plane, place - FAR_PLACE, weight * s->g);
@@ -85,10 +91,6 @@ DTI_INLINE void add_anywhere(dti_sweeper *s, uint32_t place, dt_real weight) {
 }
 
 DTI_INLINE void dti_add_to_operands(dti_sweeper *s, const dti_record *r, bool to_a, bool to_b) {
-  if (!DTI_RARELY(r->code & INDIRECT)) {
-    add_near(s, r, to_a, to_b);
-    return;
-  }
   if (to_a)
     add_anywhere(s, r->a, r->weight_a);
   if (to_b)
@@ -115,25 +117,33 @@ DTI_INLINE void add_to_element(dti_sweeper *s, const dti_record *r, dt_real term
   release_sum(due, s->turn += s->sweep->launch.workers | 1);
 }
 
+DTI_INLINE void add_to_copy(const dti_record *r, uint32_t index, dt_real term) {
+  dti_fetch_add_f64((double *)dti_address(r->b, r->a) + index, (double)term);
+}
+
 /* Where the lanes loaded one element, they sum first and one of them adds. */
 DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
-  uint32_t index = lane_index(r);
-  bool one_element = !(r->code & (DTI_ROW_A | DTI_CONSECUTIVE));
-  dt_real term = s->g;
-  if (one_element) {
-    term = gpu_warp_total(term);
-    term = dti_lane() == 0 ? term : 0;
-  }
-  if (r->code & IN_COPY) {
-    gpu_add_unless_zero((double *)dti_address(r->b, r->a) + index, (double)term);
-  } else if (!(r->code & IN_SHARED) && !one_element) {
-    gpu_add_unless_zero(global_gradient(r, index), term);
-  } else if (term != 0) {
-    if (r->code & IN_SHARED)
-      DTI_TAG(dti_fetch_add)(shared_gradient(s, r, index), term);
+  if (r->code & (DTI_ROW_A | DTI_CONSECUTIVE)) {
+    uint32_t index = r->code & DTI_ROW_A ? number_of(r) : dti_lane();
+    if (s->g == 0)
+      return;
+    if (r->code & IN_COPY)
+      add_to_copy(r, index, s->g);
+    else if (r->code & IN_SHARED)
+      DTI_TAG(dti_fetch_add)(shared_gradient(s, r, index), s->g);
     else
-      add_to_element(s, r, term);
+      DTI_TAG(dti_fetch_add)(global_gradient(r, index), s->g);
+    return;
   }
+  dt_real term = gpu_warp_total(s->g);
+  if ((dti_lane() != 0) | (term == 0))
+    return;
+  if (r->code & IN_COPY)
+    add_to_copy(r, 0, term);
+  else if (r->code & IN_SHARED)
+    DTI_TAG(dti_fetch_add)(shared_gradient(s, r, 0), term);
+  else
+    add_to_element(s, r, term);
 }
 
 /* The barriers order this after the adds of other lanes, and before their next. */
@@ -190,53 +200,56 @@ DTI_INLINE dt_real dti_exchange(dti_sweeper *s, const dti_record *r, uint32_t op
 
 #include "../src/replay.h"
 
-/* Replays a lane's own link as far as its operands are in the window. If more is left in any lane,
- * it returns false, and `r` and `action` are a link that does the rest. */
-DTI_INLINE bool replay_own_link(dti_sweeper *s, dti_record *r, decoded_action *action) {
+/* dti_replay for a link whose three rows differ, so that their reads need not wait for each other.
+ */
+DTI_INLINE void replay_near_link(dti_sweeper *s, const dti_record *r, bool to_a, bool to_b) {
+  dt_real a = *adjoint_at(s, r->a), b = *adjoint_at(s, r->b);
+  if (!(r->code & DTI_CARRY))
+    s->g = dti_take_adjoint(s, r);
+  if (to_a & dti_contributes(s->g, r->weight_a))
+    *adjoint_at(s, r->a) = DTI_MATH(fma)(r->weight_a, s->g, a);
+  if (to_b & dti_contributes(s->g, r->weight_b))
+    *adjoint_at(s, r->b) = DTI_MATH(fma)(r->weight_b, s->g, b);
+}
+
+/* Replays a lane's own link as far as its operands are in the window. If more is left, it returns
+ * false, and `r` is a link that does the rest. */
+DTI_INLINE bool replay_own_link(dti_sweeper *s, dti_record *r, dti_link link) {
 #ifdef DTI_EXACT
   (void)s;
-  action->a = r->a;
-  action->b = r->b;
+  r->a = link.a;
+  r->b = link.b;
 #else
   const dti_sweep *sweep = s->sweep;
-  uint32_t lowest = action->a, reach = action->b;
-  bool near_a = r->a - lowest < reach, near_b = r->b - lowest < reach;
-  dti_record near = {r->entry,
-                     action->code & DTI_CARRY,
-                     r->own,
-                     row_in_window(sweep, r->a) * ROW_BYTES,
-                     row_in_window(sweep, r->b) * ROW_BYTES,
-                     near_a ? r->weight_a : 0,
-                     near_b ? r->weight_b : 0};
-  dti_replay(s, &near);
-  if (!DTI_RARELY(!dti_all(DTI_ALL_LANES, (near_a & near_b) | (s->g == 0))))
+  uint32_t lowest = r->a, reach = r->b;
+  bool near_a = link.a - lowest < reach, near_b = (link.b - lowest < reach) & (link.b != link.a);
+  r->a = row_in_window(sweep, link.a) * ROW_BYTES;
+  r->b = row_in_window(sweep, link.b) * ROW_BYTES;
+  replay_near_link(s, r, near_a, near_b);
+  if (!DTI_RARELY(!(near_a & near_b) & (s->g != 0)))
     return true;
   r->weight_a = near_a ? 0 : r->weight_a;
   r->weight_b = near_b ? 0 : r->weight_b;
-  action->code |= DTI_CARRY;
-  action->a = place_of(sweep, r->a, lowest + reach);
-  action->b = place_of(sweep, r->b, lowest + reach);
+  r->code |= DTI_CARRY;
+  r->a = place_of(sweep, link.a, lowest + reach);
+  r->b = place_of(sweep, link.b, lowest + reach);
 #endif
   return false;
 }
 
 /* Most records are links within the window. They get past all other tests with one. */
-template <bool WITH_LINKS>
-DTI_INLINE void replay_fetched(dti_sweeper *s, const decoded *entry, dti_link cells) {
-  decoded_action action = dti_shared_read(&entry->action);
-  dti_record r = {entry, 0, action.own, cells.a, cells.b, cells.weight_a, cells.weight_b};
-  if (WITH_LINKS && action.code & DTI_ROW_LINKS && replay_own_link(s, &r, &action))
+template <batch_kind KIND>
+DTI_INLINE void replay_fetched(dti_sweeper *s, const decoded *entry, fetched f) {
+  decoded_targets to = entry->to;
+  dti_record r = {entry, f.code, own_place(f.code), to.a, to.b, f.cells.weight_a, f.cells.weight_b};
+  if (KIND == WITH_LINKS && r.code & DTI_ROW_LINKS && replay_own_link(s, &r, f.cells))
     return;
-  r.a = action.a;
-  r.b = action.b;
-  if (!(action.code & (DTI_OP_BITS | INDIRECT))) {
-    r.code = action.code & DTI_CARRY;
-    dti_replay(s, &r);
-  } else if ((action.code & DTI_OP_BITS) == DTI_OP_LOAD) {
-    r.code = (action.code & ~(DTI_OP_BITS | DTI_CARRY)) | DTI_OP_LOAD;
+  if (!(r.code & (DTI_OP_BITS | INDIRECT))) {
+    replay_near_link(s, &r, true, true);
+  } else if ((r.code & DTI_OP_BITS) == DTI_OP_LOAD) {
+    r.code = (r.code & ~(DTI_OP_BITS | DTI_CARRY)) | DTI_OP_LOAD;
     dti_replay(s, &r);
   } else {
-    r.code = action.code;
     dti_replay(s, &r);
   }
 }

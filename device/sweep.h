@@ -11,36 +11,50 @@
 
 #include "records.h"
 
-DTI_INLINE decoded idle_record(void) {
-  decoded nothing = {{NULL, 0, 0}, {DTI_OP_LINK | DTI_CARRY, 0, 0, 0}};
-  return nothing;
+DTI_INLINE decoded idle_record(void) { return {{DTI_OP_LINK | DTI_CARRY, DTI_ALL_LANES}, {0, 0}}; }
+
+/* As many records as the registers allow. Idle ones fill up the last group. */
+#ifdef DTI_EXACT
+#define FETCHED_AT_ONCE 2
+#else
+#define FETCHED_AT_ONCE 4
+#endif
+
+template <batch_kind KIND, int GROUP>
+DTI_INLINE void fetch_group(const dti_page *page, const decoded *entry, bool whole, fetched *rows) {
+  if (KIND == OF_ANY_LANES && whole) {
+    fetch_group<OF_WHOLE_WARPS, GROUP>(page, entry, whole, rows);
+    return;
+  }
+  DTI_UNROLL
+  for (int k = 0; k < GROUP; k++)
+    rows[k] = fetch<KIND>(page, entry + k);
 }
 
-/* The rows of the next records are on their way while these are replayed. A warp that waits for one
- * load waits for all that it has begun, so it takes the old rows before it asks for new ones. */
-template <bool WITH_LINKS> DTI_INLINE void replay_batch(dti_sweeper *s, uint32_t count) {
-  constexpr int AHEAD = WITH_LINKS ? 1 : 2; /* as many as the registers allow */
-  dti_link now[AHEAD], next[AHEAD];
-  DTI_UNROLL
-  for (int k = 0; k < AHEAD; k++)
-    next[k] = fetch<WITH_LINKS>(s->batch + k);
+/* Fetches the rows of a few records at once, and then replays them. */
+template <batch_kind KIND>
+DTI_INLINE void replay_batch(dti_sweeper *s, const dti_page *page, uint32_t count, bool whole) {
+  constexpr int GROUP = KIND == WITH_LINKS ? FETCHED_AT_ONCE / 2 : FETCHED_AT_ONCE;
   DTI_NO_UNROLL
-  for (const decoded *entry = s->batch; entry < s->batch + count; entry += AHEAD) {
+  for (const decoded *entry = s->batch; entry < s->batch + count; entry += GROUP) {
+    fetched rows[GROUP];
+    fetch_group<KIND, GROUP>(page, entry, whole, rows);
     DTI_UNROLL
-    for (int k = 0; k < AHEAD; k++)
-      now[k] = next[k];
-    DTI_UNROLL
-    for (int k = 0; k < AHEAD; k++)
-      next[k] = fetch<WITH_LINKS>(entry + AHEAD + k);
-    DTI_UNROLL
-    for (int k = 0; k < AHEAD; k++)
-      replay_fetched<WITH_LINKS>(s, entry + k, now[k]);
+    for (int k = 0; k < GROUP; k++)
+      replay_fetched<KIND>(s, entry + k, rows[k]);
   }
 }
 
+DTI_INLINE void prefetch_rows(const dti_page *page, decoded_rows rows) {
+  uint32_t reals = rows.code & DTI_ROW_LINKS ? (uint32_t)(sizeof(dti_link) / sizeof(dt_real))
+                   : rows.code & DTI_ROW_B   ? 2
+                                             : (rows.code & DTI_ROW_A) != 0;
+  gpu_prefetch_spans(page, (rows.code >> CELL_SHIFT) * (uint32_t)sizeof(dt_real),
+                     reals * dti_count(rows.mask) * (uint32_t)sizeof(dt_real));
+}
+
 /* Sweeps the ids from `first` to `end`, whose headers start at `headers`. Lane k decodes the k-th
- * from the end. Rows of links have a loop of their own, so that other batches don't test for them.
- */
+ * from the end. */
 DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_header *headers,
                             uint32_t first, uint32_t end) {
   uint32_t count = end - first, lane = dti_lane();
@@ -48,18 +62,21 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   if (lane < count)
     own = decode(s->sweep, page, headers[count - 1 - lane], end - 1 - lane, s->worker,
                  &s->last_array);
+  if (s->sweep->prefetch)
+    prefetch_rows(page, own.rows);
 #ifdef DTI_EXACT
-  shorten_link(s->sweep, &own.action, end - 1 - lane, first);
+  shorten_link(s->sweep, &own, end - 1 - lane, first);
   s->first_id = first;
   s->last_id = end - 1;
 #endif
   s->batch[lane] = own;
   bring_near(s->sweep, &s->plane, s->column, first, end);
   dti_warp_barrier();
-  if (dti_all(DTI_ALL_LANES, own.rows.second != OF_LINKS))
-    replay_batch<false>(s, count);
+  bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
+  if (dti_all(DTI_ALL_LANES, !(own.rows.code & DTI_ROW_LINKS)))
+    replay_batch<OF_ANY_LANES>(s, page, count, whole);
   else
-    replay_batch<true>(s, count);
+    replay_batch<WITH_LINKS>(s, page, count, whole);
   dti_warp_barrier();
 }
 
@@ -155,9 +172,7 @@ DTI_INLINE void sweep_launch(const dti_sweep *sweep) {
   s.sweep = sweep;
   s.batch = (decoded *)(memory + warp * warp_bytes);
   s.last_array.key = ~0U;
-  if (dti_lane() < DTI_DECODED_SLOTS - DTI_WARP)
-    s.batch[DTI_WARP + dti_lane()] = idle_record();
-  s.pending = (pending_sum *)(s.batch + DTI_DECODED_SLOTS);
+  s.pending = (pending_sum *)(s.batch + DTI_WARP);
   if (dti_lane() < DTI_PENDING_SUMS)
     s.pending[dti_lane()] = {NULL, 0};
   s.column = (char *)(s.pending + DTI_PENDING_SUMS) + dti_lane() * sizeof(dt_real);

@@ -75,22 +75,24 @@ template <typename T> DTI_INLINE T gpu_load_struct_once(const T *cell) {
   return value;
 }
 
-/* Atomic adds to global memory, without a branch. */
-DTI_INLINE void gpu_add_unless_zero(float *cell, float term) {
-  asm volatile(
-      "{ .reg .pred p; setp.neu.f32 p, %1, 0.0; @p red.global.add.f32 [%0], %1; }" ::"l"(cell),
-      "f"(term)
-      : "memory");
-}
-DTI_INLINE void gpu_add_unless_zero(double *cell, double term) {
-  asm volatile(
-      "{ .reg .pred p; setp.neu.f64 p, %1, 0.0; @p red.global.add.f64 [%0], %1; }" ::"l"(cell),
-      "d"(term)
-      : "memory");
-}
-
 DTI_INLINE void gpu_prefetch(const void *address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/* Each lane of a whole warp names some bytes from `base` on, or none. The spans lie side by side,
+ * in memory whose ends are aligned to 16 bytes. */
+DTI_INLINE void gpu_prefetch_spans(const void *base, uint32_t offset, uint32_t bytes) {
+#if __CUDA_ARCH__ >= 900
+  uint32_t first = __reduce_min_sync(DTI_ALL_LANES, bytes ? offset : ~0U) & ~15U;
+  uint32_t end = (__reduce_max_sync(DTI_ALL_LANES, bytes ? offset + bytes : 0) + 15) & ~15U;
+  if (end && dti_lane() == 0)
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"((const char *)base + first),
+                 "r"(end - first));
+#else
+  DTI_NO_UNROLL
+  for (uint32_t line = offset & ~127U; bytes && line < offset + bytes; line += 128)
+    gpu_prefetch((const char *)base + line);
+#endif
 }
 
 DTI_INLINE uint64_t gpu_compare_and_swap(uint64_t *word, uint64_t expected, uint64_t desired) {

@@ -56,6 +56,42 @@ TEST_WITH(far_operands_in_many_blocks, ON_BOTH | LARGE) {
   check_far_operands(dt_blocks(9000, 5), 45000, 10);
 }
 
+/* After n idle records, reads u in a product, and twice in one sum. With `which`, odd lanes take v
+ * for u, so that the lanes differ in their ids. The first loads fill the pinned rows. */
+DT_KERNEL(spaced_operands, xy_args, t, a) {
+  size_t i = dt_index(t);
+  dt_var first[2];
+  dt_load_range(t, a->x, 16 * i, 2, first);
+  for (size_t k = 2; k < 14; k++)
+    (void)dt_load(t, a->x, 16 * i + k);
+  dt_var u = dt_load(t, a->x, 16 * i + 14), v = dt_load(t, a->x, 16 * i + 15);
+  for (size_t k = 0; k < a->n; k++)
+    (void)dt_add(t, first[0], first[1]);
+  dt_var chosen = a->which && i % 2 ? v : u, twice[] = {chosen, chosen, first[0]};
+  dt_var product = dt_mul(t, chosen, first[1]);
+  const dt_real weights[] = {2, 3, 1};
+  dt_store(t, a->y, i, dt_add(t, product, dt_weighted_sum(t, 3, twice, weights)));
+}
+
+TEST(operands_at_each_distance_round_the_window) {
+  const size_t threads = 32;
+  test_schedule(0, 64);
+  const dt_real *x = small_numbers(16 * threads);
+  problem p = pose(16 * threads, x, threads);
+  for (p.a.which = 0; p.a.which < 2; p.a.which++)
+    for (p.a.n = 24; p.a.n < 36; p.a.n++) {
+      test_context("form %d, %zu records between", p.a.which, p.a.n);
+      start_over(&p);
+      solve(&p, &spaced_operands, dt_threads(threads));
+      for (size_t i = 0; i < threads; i++) {
+        size_t chosen = 16 * i + 14 + (p.a.which && i % 2);
+        CHECK_EQUAL(p.dx[chosen], x[16 * i + 1] + 5);
+        CHECK_EQUAL(p.dx[chosen ^ 1], 0);
+        CHECK_EQUAL(p.dx[16 * i + 1], x[chosen]);
+      }
+    }
+}
+
 DT_KERNEL(long_sum, xy_args, t, a) {
   size_t i = dt_index(t), turns = i == 1 ? a->n : i;
   dt_var own = dt_load(t, a->x, i), shared = dt_load(t, a->x, 0), sum = dt_const(0);

@@ -137,12 +137,8 @@ template <typename T> DTI_INLINE T gpu_load_struct_once(const T *cell) {
 }
 template <typename T> DTI_INLINE T gpu_load_fresh(const T *cell) { return emulate_read(cell); }
 
-template <typename Real> DTI_INLINE void gpu_add_unless_zero(Real *cell, Real term) {
-  if (term != 0)
-    emulate_add(cell, term);
-}
-
 DTI_INLINE void gpu_prefetch(const void *) {}
+DTI_INLINE void gpu_prefetch_spans(const void *, uint32_t, uint32_t) {}
 
 DTI_INLINE uint64_t gpu_compare_and_swap(uint64_t *word, uint64_t expected, uint64_t desired) {
   return emulate_swap(word, expected, desired);
