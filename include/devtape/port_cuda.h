@@ -119,11 +119,18 @@ DTI_INLINE bool dti_whole_warp(bool holds) {
   return mask == 0xffffffffU;
 }
 
+/* Tells the compiler which memory a pointer variable is in, where it can't see that. The first is
+ * no assumption, since nvcc 13.0 drops all code after a second one that a pointer is shared. */
+#define DTI_IN_SHARED(pointer)                                                                     \
+  (void)((pointer) = (decltype(pointer))__nv_cvta_shared_to_generic_impl(                          \
+             __nv_cvta_generic_to_shared_impl(pointer)))
+#define DTI_IN_GLOBAL(pointer) __builtin_assume(__nv_isGlobal_impl(pointer))
+
 /* A pointer into global memory, from its two halves. */
 DTI_INLINE void *dti_address(uint32_t high, uint32_t low) {
   void *address;
   asm("mov.b64 %0, {%1, %2};" : "=l"(address) : "r"(low), "r"(high));
-  __builtin_assume(__nv_isGlobal_impl(address));
+  DTI_IN_GLOBAL(address);
   return address;
 }
 
@@ -193,10 +200,6 @@ template <typename T> DTI_INLINE void dti_shared_write(T *place, T value) {
                "r"(words[2]), "r"(words[3]), "r"((uint32_t)__nv_cvta_generic_to_shared_impl(place))
                : "memory");
 }
-
-/* Tells the compiler which memory a pointer is in, where it can't see that. */
-#define DTI_IN_SHARED(pointer) __builtin_assume(__nv_isShared_impl(pointer))
-#define DTI_IN_GLOBAL(pointer) __builtin_assume(__nv_isGlobal_impl(pointer))
 
 /* A word that no kernel writes. */
 DTI_INLINE uint32_t dti_read_constant(const uint32_t *word, bool there, uint32_t otherwise) {
