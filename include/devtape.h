@@ -26,7 +26,7 @@
 
 #include "devtape/access.h"
 #include "devtape/collectives.h"
-#include "devtape/fold.h"
+#include "devtape/fold_while.h"
 #include "devtape/kernel.h"
 #include "devtape/linalg.h"
 #include "devtape/ops.h"

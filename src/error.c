@@ -122,8 +122,9 @@ static void describe_fault(const dt_tape *tape, const dti_fault *fault, char *te
     SAY("threads wait at different barriers or collectives; all must make the same calls");
     break;
   case DTI_FAULT_FOLD_SIZE:
-    SAY("dt_fold takes 0 to 32 inputs and 0 to 16 outputs, not %d and %d", (int)(detail >> 32),
-        (int)(uint32_t)detail);
+    SAY("a fold takes 0 to 32 inputs and 0 to 16 outputs, and dt_fold_while no more outputs than "
+        "inputs; not %d and %d",
+        (int)(detail >> 32), (int)(uint32_t)detail);
     break;
   case DTI_FAULT_FOLD_STORE:
     SAY("a store to %s inside dt_fold; return the value through `out`", array);

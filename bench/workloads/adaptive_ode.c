@@ -20,7 +20,7 @@ typedef struct {
   float *w_copies;
 } ode_args;
 
-/* The last step lands on the end exactly. From then on the size is 0, and a step does nothing. */
+/* The last step lands on the end exactly. */
 DT_FN float step_size(float v, float acceleration, float time) {
   return fminf(0.125f / (1 + fabsf(v) + fabsf(acceleration)), END_TIME - time);
 }
@@ -31,14 +31,16 @@ DT_FN dt_var acceleration(dt_thread *t, dt_var y, dt_var v, dt_var mu, dt_var w)
   return dt_sub(t, push, dt_mul(t, w, y));
 }
 
-DT_FN void step(dt_thread *t, dt_var *s, float *time) {
-  dt_var first = acceleration(t, s[Y], s[V], s[MU], s[W]);
-  float h = step_size(dt_value(s[V]), dt_value(first), *time);
+DT_FN float native_acceleration(float y, float v, float mu, float w) {
+  return mu * (1 - y * y) * v - w * y;
+}
+
+/* A step of size h, from the acceleration at its start. */
+DT_FN void step(dt_thread *t, const dt_var *s, dt_var first, float h, dt_var *next) {
   dt_var y = dt_add(t, s[Y], dt_scale(t, s[V], 0.5f * h));
   dt_var v = dt_add(t, s[V], dt_scale(t, first, 0.5f * h));
-  s[Y] = dt_add(t, s[Y], dt_scale(t, v, h));
-  s[V] = dt_add(t, s[V], dt_scale(t, acceleration(t, y, v, s[MU], s[W]), h));
-  *time += h;
+  next[Y] = dt_add(t, s[Y], dt_scale(t, v, h));
+  next[V] = dt_add(t, s[V], dt_scale(t, acceleration(t, y, v, s[MU], s[W]), h));
 }
 
 DT_FN void load_state(dt_thread *t, const ode_args *a, dt_var *s) {
@@ -55,43 +57,36 @@ DT_FN void store_result(dt_thread *t, const ode_args *a, const dt_var *s) {
 DT_KERNEL(adaptive_ode_plain, ode_args, t, a) {
   dt_var s[INPUTS];
   load_state(t, a, s);
-  for (float time = 0; time < END_TIME;)
-    step(t, s, &time);
-  store_result(t, a, s);
-}
-
-/* The steps are spelled out, since the compiler does not merge a fold's passes over a loop. The
- * time comes in as data, and goes out as a constant. */
-DT_FN void eight_steps(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
-  dt_var s[] = {in[Y], in[V], in[MU], in[W]};
-  float time = *(const float *)data;
-  step(t, s, &time);
-  step(t, s, &time);
-  step(t, s, &time);
-  step(t, s, &time);
-  step(t, s, &time);
-  step(t, s, &time);
-  step(t, s, &time);
-  step(t, s, &time);
-  out[0] = s[Y];
-  out[1] = s[V];
-  out[2] = dt_const(time);
-}
-
-DT_KERNEL(adaptive_ode_folded, ode_args, t, a) {
-  dt_var s[INPUTS], out[3];
-  load_state(t, a, s);
   for (float time = 0; time < END_TIME;) {
-    dt_fold(t, eight_steps, &time, INPUTS, s, 3, out);
-    s[Y] = out[0];
-    s[V] = out[1];
-    time = dt_value(out[2]);
+    dt_var first = acceleration(t, s[Y], s[V], s[MU], s[W]);
+    float h = step_size(dt_value(s[V]), dt_value(first), time);
+    step(t, s, first, h, s);
+    time += h;
   }
   store_result(t, a, s);
 }
 
-DT_FN float native_acceleration(float y, float v, float mu, float w) {
-  return mu * (1 - y * y) * v - w * y;
+typedef struct {
+  float time, h;
+} step_clock;
+
+DT_FN bool choose_step(void *data, const float *s) {
+  step_clock *clock = (step_clock *)data;
+  clock->time += clock->h;
+  clock->h = step_size(s[V], native_acceleration(s[Y], s[V], s[MU], s[W]), clock->time);
+  return clock->time < END_TIME;
+}
+
+DT_FN void take_step(dt_thread *t, const void *data, const dt_var *s, dt_var *next) {
+  step(t, s, acceleration(t, s[Y], s[V], s[MU], s[W]), ((const step_clock *)data)->h, next);
+}
+
+DT_KERNEL(adaptive_ode_folded, ode_args, t, a) {
+  dt_var s[INPUTS];
+  step_clock clock = {0, 0};
+  load_state(t, a, s);
+  dt_fold_while(t, choose_step, take_step, &clock, INPUTS, s, 2, s);
+  store_result(t, a, s);
 }
 
 DT_FN void native_trajectory(const ode_args *a, size_t i, bool keep_states) {

@@ -131,12 +131,19 @@ DT_FN void advance_row(dt_thread *t, const void *data, const dt_var *in, dt_var 
 DT_FN void folded_path(dt_thread *t, const path_args *a, bool stored) {
   dt_var in[1 + WINDOW];
   in[0] = dt_load(t, a->start, 0);
+  float ahead[ROW_STEPS]; /* stored normals are loaded a row early, to be there in time */
+  BENCH_UNROLL
+  for (int k = 0; k < ROW_STEPS; k++)
+    ahead[k] = stored ? normal(a, true, dt_index(t), k) : 0;
   BENCH_NO_UNROLL
   for (int r = 0; r < ROWS; r++) {
     row_data row;
     BENCH_UNROLL
-    for (int k = 0; k < ROW_STEPS; k++)
-      row.steps[k].z = normal(a, stored, dt_index(t), r * ROW_STEPS + k);
+    for (int k = 0; k < ROW_STEPS; k++) {
+      row.steps[k].z = stored ? ahead[k] : normal(a, false, dt_index(t), r * ROW_STEPS + k);
+      if (stored && r + 1 < ROWS)
+        ahead[k] = normal(a, true, dt_index(t), (r + 1) * ROW_STEPS + k);
+    }
     if (find_window(a->vol.value + r * COLUMNS, dt_value(in[0]), &row)) {
       dt_load_range(t, a->vol, cell_at(r, row.first), WINDOW, in + 1);
       dt_fold(t, advance_row, &row, 1 + WINDOW, in, 1, in);

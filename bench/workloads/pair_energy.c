@@ -67,9 +67,13 @@ DT_KERNEL(pair_energy_folded, pair_args, t, a) {
   in[SUM] = dt_const(0);
   BENCH_NO_UNROLL
   for (int k = 0; k < NEIGHBOURS; k += FOLDED) {
+    size_t others[FOLDED]; /* read together, since no load moves past a record */
     BENCH_UNROLL
     for (int j = 0; j < FOLDED; j++)
-      dt_load_range(t, a->positions, neighbour(a, i, k + j), 3, &in[OTHERS + 3 * j]);
+      others[j] = neighbour(a, i, k + j);
+    BENCH_UNROLL
+    for (int j = 0; j < FOLDED; j++)
+      dt_load_range(t, a->positions, others[j], 3, &in[OTHERS + 3 * j]);
     dt_fold(t, four_pairs, NULL, INPUTS, in, 1, &in[SUM]);
   }
   dt_store(t, a->out, i, dt_mul(t, dt_scale(t, parameters[0], 4), in[SUM]));

@@ -77,30 +77,49 @@ DTI_INLINE bool dti_quick_passes(dt_thread *t, dti_folding_call call, const dt_r
   return call.n_in > 0 && sum == sum; /* NOLINT(misc-redundant-expression): a test for NaN */
 }
 
+DTI_INLINE uint64_t dti_fold_sizes(int n_in, int n_out) {
+  return (uint64_t)(uint32_t)n_in << 32 | (uint32_t)n_out;
+}
+
+DTI_INLINE void dti_spoil_outputs(int n_out, dt_var *out) {
+  for (int i = 0; i < n_out && i < DT_FOLD_MAX_OUTPUTS; i++)
+    out[i] = dt_const(DTI_NAN);
+}
+
 DTI_INLINE bool dti_fold_sizes_hold(dt_thread *t, int n_in, int n_out) {
   bool hold = n_in >= 0 && n_in <= DT_FOLD_MAX_INPUTS && n_out >= 0 && n_out <= DT_FOLD_MAX_OUTPUTS;
-  dti_fault_if(t, !hold, DTI_FAULT_FOLD_SIZE, (uint64_t)(uint32_t)n_in << 32 | (uint32_t)n_out);
+  dti_fault_if(t, !hold, DTI_FAULT_FOLD_SIZE, dti_fold_sizes(n_in, n_out));
   return hold;
 }
 
-DTI_INLINE void dti_differentiate(dt_thread *t, dti_folding_call call, const dt_real *in,
-                                  dt_real *out, dt_real *jacobian, uint32_t *reached) {
-  uint32_t mode = t->dti_mode;
+DTI_INLINE void dti_guarded_passes(dt_thread *t, dti_folding_call call, const dt_real *in,
+                                   dt_real *out, dt_real *jacobian, uint32_t *reached) {
+  t->dti_mode = DTI_MODE_FOLD_GUARDED;
+  DTI_NO_UNROLL
+  for (int pass = 0; pass == 0 || pass < call.n_in; pass++)
+    if (pass == 0 || call.active >> pass & 1)
+      dti_fold_pass(t, call, pass, in, out, jacobian, reached);
+}
+
+/* Only a GPU's compiler merges the quick passes, and they make the code longer. */
+DTI_INLINE bool dti_folds_quickly(const dt_thread *t) { return DTI_ON_GPU && !t->dti_compact; }
+
+DTI_INLINE void dti_clear_jacobian(dti_folding_call call, dt_real *jacobian, uint32_t *reached) {
   DTI_UNROLL
   for (int k = 0; k < call.n_in * call.n_out; k++)
     jacobian[k] = 0;
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     reached[i] = 0;
+}
+
+DTI_INLINE void dti_differentiate(dt_thread *t, dti_folding_call call, const dt_real *in,
+                                  dt_real *out, dt_real *jacobian, uint32_t *reached) {
+  uint32_t mode = t->dti_mode;
+  dti_clear_jacobian(call, jacobian, reached);
   t->dti_fold_depth++;
-  if (!DTI_ON_GPU || t->dti_compact ||
-      DTI_RARELY(!dti_quick_passes(t, call, in, out, jacobian, reached))) {
-    t->dti_mode = DTI_MODE_FOLD_GUARDED;
-    DTI_NO_UNROLL
-    for (int pass = 0; pass == 0 || pass < call.n_in; pass++)
-      if (pass == 0 || call.active >> pass & 1)
-        dti_fold_pass(t, call, pass, in, out, jacobian, reached);
-  }
+  if (!dti_folds_quickly(t) || DTI_RARELY(!dti_quick_passes(t, call, in, out, jacobian, reached)))
+    dti_guarded_passes(t, call, in, out, jacobian, reached);
   t->dti_fold_depth--;
   t->dti_mode = mode;
 }
@@ -149,8 +168,7 @@ DTI_INLINE void dt_fold(dt_thread *t, dt_fold_fn fn, const void *data, int n_in,
                         int n_out, dt_var *out) {
   dti_folding_call call = {fn, data, n_in, n_out, 0};
   if (!dti_fold_sizes_hold(t, n_in, n_out)) {
-    for (int i = 0; i < n_out && i < DT_FOLD_MAX_OUTPUTS; i++)
-      out[i] = dt_const(DTI_NAN);
+    dti_spoil_outputs(n_out, out);
     return;
   }
   if (t->dti_mode != DTI_MODE_RECORD && !DTI_TRACING(t)) {

@@ -3,7 +3,7 @@
 #ifndef DEVTAPE_TRACE_SITES_H
 #define DEVTAPE_TRACE_SITES_H
 
-#include "fold.h"
+#include "fold_while.h"
 #include "linalg.h"
 #include "ops.h"
 #include "sums.h"
@@ -49,8 +49,9 @@ DTI_INLINE dt_quat dti_quat_at(dt_thread *t, const char *text, uint32_t line, dt
 #define dt_block_max(...) DTI_AT(dti_var_at, dt_block_max, __VA_ARGS__)
 #define dt_shuffle(...) DTI_AT(dti_var_at, dt_shuffle, __VA_ARGS__)
 
-/* fold.h */
+/* fold.h and fold_while.h */
 #define dt_fold(...) DTI_VOID_AT(dt_fold, __VA_ARGS__)
+#define dt_fold_while(...) DTI_VOID_AT(dt_fold_while, __VA_ARGS__)
 
 /* arithmetic.h */
 #define dt_add(...) DTI_AT(dti_var_at, dt_add, __VA_ARGS__)

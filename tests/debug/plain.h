@@ -13,6 +13,11 @@ DT_FN void busy_fold(dt_thread *t, const void *data, const dt_var *in, dt_var *o
   out[1] = dt_hypot(t, in[0], in[1]);
 }
 
+DT_FN bool busy_halves(void *data, const dt_real *in) {
+  (void)in;
+  return (*(dt_real *)data /= 2) >= (dt_real)0.5;
+}
+
 DTI_INLINE void be_busy(dt_thread *t, const xy_args *a) {
   size_t i = dt_index(t), lane = dt_thread_index(t), size = dt_block_size(t);
   const dt_real half = (dt_real)0.5, slopes[] = {2, -3};
@@ -23,6 +28,8 @@ DTI_INLINE void be_busy(dt_thread *t, const xy_args *a) {
   dt_sync(t);
   v[1] = dt_fma(t, dt_load(t, cells, (lane + 1) % size), dt_load(t, cells, size), v[1]);
   dt_fold(t, busy_fold, &half, 2, v, 2, v);
+  dt_real factor = (dt_real)(lane % 3);
+  dt_fold_while(t, busy_halves, busy_fold, &factor, 2, v, 2, v);
   dt_var mixed = dt_custom(t, 2 * dt_value(v[0]) - 3 * dt_value(v[1]), 2, v, slopes);
   if (lane % 3 == 0)
     mixed = dt_mul(t, mixed, dt_cos(t, v[0]));

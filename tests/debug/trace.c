@@ -209,11 +209,27 @@ TEST(traced_kernels_also_run_plainly_and_in_waves) {
   CHECK_ERROR(p.tape, DT_ERROR_ARGUMENT, "no launch on the tape has a trace");
 }
 
+DT_KERNEL(sum_or_difference, xy_args, t, a) {
+  size_t i = dt_index(t);
+  dt_var v[2];
+  dt_load_range(t, a->x, 2 * i, 2, v);
+  dt_store(t, a->y, i, i % 2 ? dt_sub(t, v[0], v[1]) : dt_add(t, v[0], v[1]));
+}
+
+/* Here the two are one function that is not inlined, and each writes other rows. */
+TEST(lanes_that_add_meet_lanes_that_subtract) {
+  const size_t threads = 4096;
+  problem p = pose(2 * threads, small_numbers(2 * threads), threads);
+  solve(&p, &sum_or_difference, dt_threads(threads));
+  for (size_t i = 0; i < 2 * threads; i++)
+    CHECK_EQUAL(p.dx[i], i % 4 == 3 ? -1 : 1);
+}
+
 /* An operation without a macro would have no line. */
 TEST_WITH(every_operation_has_a_macro, ON_CPU) {
-  const char *headers[] = {"record",     "access",     "collectives", "fold",
-                           "arithmetic", "elementary", "special",     "sums",
-                           "vectors",    "matrices",   "quaternions", "rotations"};
+  const char *headers[] = {"record",     "access",      "collectives", "fold", "fold_while",
+                           "arithmetic", "elementary",  "special",     "sums", "vectors",
+                           "matrices",   "quaternions", "rotations"};
   const char *macros = source_text("include/devtape/trace_sites.h");
   size_t operations = 0;
   for (size_t k = 0; k < COUNT(headers); k++) {
