@@ -15,7 +15,7 @@ DTI_INLINE dt_var DTI_TRACEABLE(dti_ternary)(dt_thread *t, dt_var a, dt_var b, d
   if (a_and_b && c.dti_id && c.dti_id != a.dti_id && c.dti_id != b.dti_id) {
     dt_var inputs[3] = {a, b, c};
     dt_real partials[3] = {slope_a, slope_b, slope_c};
-    return dt_custom(t, value, 3, inputs, partials);
+    return dti_linear(t, dti_chunk(t, 3, inputs, partials, DTI_FORM_SUM), value, 1);
   }
   dt_real weight_a = dti_share(t, a, slope_a), weight_b = dti_share(t, b, slope_b);
   dt_real weight_c = dti_share(t, c, slope_c);
@@ -25,15 +25,15 @@ DTI_INLINE dt_var DTI_TRACEABLE(dti_ternary)(dt_thread *t, dt_var a, dt_var b, d
     first = dti_var(0, c.dti_id == a.dti_id ? weight_a + weight_c : weight_a, a.dti_id);
     second = dti_var(0, c.dti_id == b.dti_id ? weight_b + weight_c : weight_b, b.dti_id);
   }
-  return dti_binary(t, first, second, value, 1, 1);
+  return dti_signed_sum(t, first, second, value, 1);
 }
 
 DTI_INLINE dt_var dt_add(dt_thread *t, dt_var a, dt_var b) {
-  return dti_binary(t, a, b, a.dti_value + b.dti_value, 1, 1);
+  return dti_signed_sum(t, a, b, a.dti_value + b.dti_value, 1);
 }
 
 DTI_INLINE dt_var dt_sub(dt_thread *t, dt_var a, dt_var b) {
-  return dti_binary(t, a, b, a.dti_value - b.dti_value, 1, -1);
+  return dti_signed_sum(t, a, b, a.dti_value - b.dti_value, -1);
 }
 
 DTI_INLINE dt_var dt_mul(dt_thread *t, dt_var a, dt_var b) {

@@ -90,11 +90,6 @@ DTI_INLINE uint32_t dti_first_page_bytes(uint32_t block_size) {
   return block_size >= DTI_WARP ? 4096 : (block_size / 2 + 1) * DTI_PAGE_UNIT;
 }
 
-/* Later pages grow with the stream: few page turns, and little left empty at the end. */
-DTI_INLINE uint32_t dti_page_bytes(uint32_t first_id) {
-  return first_id >= 960 ? DTI_MAX_PAGE : (first_id / 64 + 1) * 4096;
-}
-
 /* The far adjoints of a stream: a row for each id, then a row of marks for each 32 ids. */
 DTI_INLINE uint64_t dti_plane_bytes(uint32_t end_id, uint32_t lanes, uint32_t real_bytes) {
   uint64_t bytes = ((uint64_t)end_id + end_id / 32 + 1) * lanes * real_bytes;

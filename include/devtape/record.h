@@ -5,6 +5,7 @@
 #ifndef DEVTAPE_RECORD_H
 #define DEVTAPE_RECORD_H
 
+#include "write_branch.h"
 #include "write_warp.h"
 
 #if DTI_HAS_TRACE
@@ -48,38 +49,57 @@ DTI_INLINE dt_var dti_recorded(const dt_thread *t, dt_real value) {
   return dti_var(value, 1, t->dti_at.id - 1);
 }
 
+/* Whether an operation on a and b has one id at most, and so takes no record. */
+DTI_INLINE bool dti_one_id(dt_var a, dt_var b) {
+  return (a.dti_id == 0) | (b.dti_id == 0) | (a.dti_id == b.dti_id);
+}
+
 /* The result of an operation on a and b, from its value and its two slopes. */
 DTI_INLINE dt_var DTI_TRACEABLE(dti_binary)(dt_thread *t, dt_var a, dt_var b, dt_real value,
                                             dt_real slope_a, dt_real slope_b) {
   if (t->dti_mode == DTI_MODE_RUN)
     return dt_const(value);
-  if (t->dti_mode != DTI_MODE_RECORD ||
-      ((a.dti_id == 0) | (b.dti_id == 0) | (a.dti_id == b.dti_id)))
+  if (t->dti_mode != DTI_MODE_RECORD || dti_one_id(a, b))
     return dti_var(value, dti_share(t, a, slope_a) + dti_share(t, b, slope_b), a.dti_id | b.dti_id);
   /* Where a zero factor would have to win, a plain product is NaN. */
   dti_link link = {a.dti_id, b.dti_id, slope_a * a.dti_scale, slope_b * b.dti_scale};
-  if (!dti_warp_links(t, 2, &link, !dti_unordered(link.weight_a, link.weight_b))) {
+  if (!dti_warp_links(t, 2, &link, DTI_FORM_PRODUCT,
+                      !dti_unordered(link.weight_a, link.weight_b))) {
     link.weight_a = dti_share(t, a, slope_a);
     link.weight_b = dti_share(t, b, slope_b);
-    DTI_WRITE(t, dti_write_link, link);
+    DTI_WRITE(t, dti_write_link, DTI_FORM_PRODUCT, link);
   }
   return dti_recorded(t, value);
 }
 
-DTI_INLINE void dti_write_operands(dt_thread *t, int n, const dti_link *links) {
+/* dti_binary for the slopes 1 and `sign`, which need no guard against a zero factor. */
+DTI_INLINE dt_var DTI_TRACEABLE(dti_signed_sum)(dt_thread *t, dt_var a, dt_var b, dt_real value,
+                                                int sign) {
+  if (t->dti_mode != DTI_MODE_RECORD)
+    return dti_binary(t, a, b, value, 1, (dt_real)sign);
+  dti_link link = {a.dti_id, b.dti_id, a.dti_scale, sign < 0 ? -b.dti_scale : b.dti_scale};
+  if (dti_one_id(a, b))
+    return dti_var(value, link.weight_a + link.weight_b, a.dti_id | b.dti_id);
+  uint32_t form = sign < 0 ? DTI_FORM_DIFFERENCE : DTI_FORM_SUM;
+  if (!dti_warp_links(t, 2, &link, form, true))
+    DTI_WRITE(t, dti_write_link, form, link);
+  return dti_recorded(t, value);
+}
+
+DTI_INLINE void dti_write_operands(dt_thread *t, uint32_t form, int n, const dti_link *links) {
   if (n <= 2)
-    DTI_WRITE(t, dti_write_link, links[0]);
+    DTI_WRITE(t, dti_write_link, form, links[0]);
   else if (n <= 4)
-    DTI_WRITE(t, dti_write_two_links, links[0], links[1]);
+    DTI_WRITE(t, dti_write_two_links, form, links[0], links[1]);
   else if (n <= 6)
-    DTI_WRITE(t, dti_write_three_links, links[0], links[1], links[2]);
+    DTI_WRITE(t, dti_write_three_links, form, links[0], links[1], links[2]);
   else
-    DTI_WRITE(t, dti_write_four_links, links[0], links[1], links[2], links[3]);
+    DTI_WRITE(t, dti_write_four_links, form, links[0], links[1], links[2], links[3]);
 }
 
 /* dt_custom for at most DTI_CHUNK inputs. */
 DTI_INLINE dt_var DTI_TRACEABLE(dti_chunk)(dt_thread *t, int n, const dt_var *inputs,
-                                           const dt_real *partials) {
+                                           const dt_real *partials, uint32_t form) {
   uint32_t ids[DTI_CHUNK], any = 0, differ = 0;
   dt_real sum = -(dt_real)0;
   DTI_UNROLL
@@ -105,14 +125,14 @@ DTI_INLINE dt_var DTI_TRACEABLE(dti_chunk)(dt_thread *t, int n, const dt_var *in
     ordered &= !dti_unordered(link.weight_a, link.weight_b);
     links[k / 2] = link;
   }
-  if (!dti_warp_links(t, n, links, ordered)) {
+  if (!dti_warp_links(t, n, links, form, ordered)) {
     DTI_UNROLL
     for (int k = 0; k < DTI_CHUNK; k += 2) {
       links[k / 2].weight_a = k < n && ids[k] ? dti_share(t, inputs[k], partials[k]) : 1;
       links[k / 2].weight_b =
           k + 1 < n && ids[k + 1] ? dti_share(t, inputs[k + 1], partials[k + 1]) : 1;
     }
-    dti_write_operands(t, n, links);
+    dti_write_operands(t, form, n, links);
   }
   return dti_recorded(t, 0);
 }
@@ -133,8 +153,9 @@ DTI_INLINE dt_var DTI_TRACEABLE(dt_custom)(dt_thread *t, dt_real value, int n, c
     return result;
   DTI_UNROLL
   for (int k = 0; k < n; k += DTI_CHUNK) {
-    dt_var part = dti_chunk(t, n - k < DTI_CHUNK ? n - k : DTI_CHUNK, inputs + k, partials + k);
-    result = dti_binary(t, result, part, value, 1, 1);
+    dt_var part = dti_chunk(t, n - k < DTI_CHUNK ? n - k : DTI_CHUNK, inputs + k, partials + k,
+                            DTI_FORM_VARIABLES);
+    result = dti_signed_sum(t, result, part, value, 1);
   }
   return result;
 }

@@ -53,7 +53,7 @@ DTI_INLINE dti_space dti_claim(dti_stream *stream, dti_lead lead, uint32_t mask,
       (uint32_t)(sizeof(dti_page) + (stream->id - stream->first) * sizeof(dti_header));
   stream->id += headers;
   dti_space space = {
-      stream->page, header, stream->top, stream->page != NULL, {{stream->id, 0, 0, 0}, 0}};
+      stream->page, header, stream->top, stream->page != NULL, {{stream->id, 0, 0, 0, 0}, 0}};
   return space;
 }
 

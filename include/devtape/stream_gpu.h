@@ -32,8 +32,9 @@ typedef struct dti_stream {
   uint32_t overrun; /* whether the ids ran out */
   uint32_t present; /* lanes that stand behind `partial`; 0 outside a collective */
   uint32_t ended;   /* lanes that have called dt_end */
-  uint32_t barriers, unused;
-  double partial; /* this warp's part of a block's collective */
+  uint32_t barriers;
+  uint32_t next_bytes; /* of the page to take next */
+  double partial;      /* this warp's part of a block's collective */
 } dti_stream;
 
 #define DTI_SPARE_UNIT 4096U
@@ -51,7 +52,8 @@ DTI_INLINE dti_cursor dti_cursor_at(const dti_page *page, dti_position position,
   uint32_t start = (uint32_t)(uintptr_t)page, header = start + position.used;
   uint32_t row = start + position.top + dti_lane() * (uint32_t)sizeof(dt_real);
   bool holds = whole & (page != NULL) & (row > start);
-  dti_cursor at = {position.id, holds ? row : header, header, dti_high((uintptr_t)page)};
+  uint32_t high = dti_high((uintptr_t)page);
+  dti_cursor at = {position.id, holds ? row : header, high, header, high};
   return at;
 }
 
@@ -135,6 +137,13 @@ DTI_INLINE void dti_give_way(dti_stream *stream) {
   dti_relax();
 }
 
+/* Each page is half as large again as the last: a turn costs the recorder and the sweep as much as
+ * ten records do. */
+DTI_INLINE uint32_t dti_grown_page_bytes(uint32_t bytes) {
+  bytes += (bytes / DTI_SPARE_UNIT + 1) / 2 * DTI_SPARE_UNIT;
+  return bytes < DTI_MAX_PAGE ? bytes : DTI_MAX_PAGE;
+}
+
 /* Moves on to the spare page, or only counts it where there is no room. */
 DTI_INLINE dti_position dti_turn_page(dti_stream *stream, dti_position position, uint64_t spare) {
   uint64_t start = spare / DTI_PAGE_UNIT * DTI_PAGE_UNIT;
@@ -146,6 +155,7 @@ DTI_INLINE dti_position dti_turn_page(dti_stream *stream, dti_position position,
   if (fits)
     *page = link;
   dti_contended_set(&stream->spare, (uint64_t)0);
+  dti_contended_set(&stream->next_bytes, dti_grown_page_bytes(bytes));
   if (position.id > DTI_MAX_ID)
     dti_contended_set(&stream->overrun, 1U);
   position.used = sizeof(dti_page);
@@ -157,7 +167,7 @@ DTI_INLINE dti_position dti_turn_page(dti_stream *stream, dti_position position,
  * that another group overwrites is only wasted. */
 DTI_INLINE void dti_make_room(dti_stream *stream, uint32_t need) {
   if (!dti_contended_get(&stream->spare)) {
-    uint32_t bytes = dti_page_bytes(dti_contended_get(&stream->position.id));
+    uint32_t bytes = dti_contended_get(&stream->next_bytes);
     dti_state *state = stream->state;
     uint64_t start =
         state ? dti_fetch_add_u64(&state->usage[stream->segment_number].pages, bytes) : 0;

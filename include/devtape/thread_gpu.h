@@ -50,7 +50,8 @@ DTI_INLINE void dti_open_stream(dt_thread *t) {
     dti_flags lowered = {{0, 0, 0, 0}};
     dti_shared_write((dti_flags *)stream->wanted, lowered);
     dti_shared_write((dti_flags *)stream->wanted + 1, lowered);
-    stream->present = stream->ended = stream->barriers = stream->unused = 0;
+    stream->present = stream->ended = stream->barriers = 0;
+    stream->next_bytes = launch->block_size < DTI_WARP ? DTI_SPARE_UNIT : 2 * DTI_SPARE_UNIT;
   }
   dti_warp_barrier();
 }

@@ -140,11 +140,13 @@ DTI_OUTLINE void dti_name_nodes(dt_thread *t, const char *text, uint32_t line) {
 DTI_OUTLINE dt_var dti_unary(dt_thread *t, dt_var x, dt_real value, dt_real slope);
 DTI_OUTLINE dt_var dti_binary(dt_thread *t, dt_var a, dt_var b, dt_real value, dt_real slope_a,
                               dt_real slope_b);
+DTI_OUTLINE dt_var dti_signed_sum(dt_thread *t, dt_var a, dt_var b, dt_real value, int sign);
 DTI_OUTLINE dt_var dti_ternary(dt_thread *t, dt_var a, dt_var b, dt_var c, dt_real value,
                                dt_real slope_a, dt_real slope_b, dt_real slope_c);
 DTI_OUTLINE dt_var dt_floor(dt_thread *t, dt_var x);
 DTI_OUTLINE dt_var dt_select(dt_thread *t, bool condition, dt_var a, dt_var b);
-DTI_OUTLINE dt_var dti_chunk(dt_thread *t, int n, const dt_var *inputs, const dt_real *partials);
+DTI_OUTLINE dt_var dti_chunk(dt_thread *t, int n, const dt_var *inputs, const dt_real *partials,
+                             uint32_t form);
 DTI_OUTLINE dt_var dt_custom(dt_thread *t, dt_real value, int n, const dt_var *inputs,
                              const dt_real *partials);
 DTI_OUTLINE void dti_load_chunk(dt_thread *t, const dt_array *a, size_t i, int n, dt_var *out);

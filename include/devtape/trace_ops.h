@@ -31,6 +31,16 @@ DTI_OUTLINE dt_var dti_binary(dt_thread *t, dt_var a, dt_var b, dt_real value, d
   return dti_log_op(t, DTI_NODE_OP, first, real, 2, inputs, slopes);
 }
 
+DTI_OUTLINE dt_var dti_signed_sum(dt_thread *t, dt_var a, dt_var b, dt_real value, int sign) {
+  if (!DTI_TRACING(t))
+    return dti_signed_sum_unlogged(t, a, b, value, sign);
+  const dt_var inputs[] = {a, b};
+  const dt_real slopes[] = {1, (dt_real)sign};
+  uint32_t first = dti_start_recording(t);
+  dt_var real = dti_signed_sum_unlogged(t, dti_unwrap(t, a), dti_unwrap(t, b), value, sign);
+  return dti_log_op(t, DTI_NODE_OP, first, real, 2, inputs, slopes);
+}
+
 DTI_OUTLINE dt_var dti_ternary(dt_thread *t, dt_var a, dt_var b, dt_var c, dt_real value,
                                dt_real slope_a, dt_real slope_b, dt_real slope_c) {
   if (!DTI_TRACING(t))
@@ -60,19 +70,20 @@ DTI_OUTLINE dt_var dt_select(dt_thread *t, bool condition, dt_var a, dt_var b) {
 }
 
 DTI_INLINE dt_var dti_record_chunk(dt_thread *t, int n, const dt_var *inputs,
-                                   const dt_real *partials) {
+                                   const dt_real *partials, uint32_t form) {
   dt_var reals[DTI_CHUNK];
   for (int k = 0; k < DTI_CHUNK; k++)
     reals[k] = k < n ? dti_unwrap(t, inputs[k]) : dt_const(0);
-  return dti_chunk_unlogged(t, n, reals, partials);
+  return dti_chunk_unlogged(t, n, reals, partials, form);
 }
 
-DTI_OUTLINE dt_var dti_chunk(dt_thread *t, int n, const dt_var *inputs, const dt_real *partials) {
+DTI_OUTLINE dt_var dti_chunk(dt_thread *t, int n, const dt_var *inputs, const dt_real *partials,
+                             uint32_t form) {
   if (!DTI_TRACING(t))
-    return dti_chunk_unlogged(t, n, inputs, partials);
+    return dti_chunk_unlogged(t, n, inputs, partials, form);
   uint32_t first = dti_start_recording(t);
-  return dti_log_op(t, DTI_NODE_PART, first, dti_record_chunk(t, n, inputs, partials), n, inputs,
-                    partials);
+  return dti_log_op(t, DTI_NODE_PART, first, dti_record_chunk(t, n, inputs, partials, form), n,
+                    inputs, partials);
 }
 
 DTI_OUTLINE dt_var dt_custom(dt_thread *t, dt_real value, int n, const dt_var *inputs,
@@ -83,7 +94,8 @@ DTI_OUTLINE dt_var dt_custom(dt_thread *t, dt_real value, int n, const dt_var *i
   dt_var real = dt_const(value);
   for (int k = 0; k < n; k += DTI_CHUNK) {
     int size = n - k < DTI_CHUNK ? n - k : DTI_CHUNK;
-    real = dti_binary(t, real, dti_record_chunk(t, size, inputs + k, partials + k), value, 1, 1);
+    dt_var part = dti_record_chunk(t, size, inputs + k, partials + k, DTI_FORM_VARIABLES);
+    real = dti_signed_sum(t, real, part, value, 1);
   }
   return dti_log_op(t, DTI_NODE_OP, first, real, n, inputs, partials);
 }

@@ -48,10 +48,9 @@ enum dti_mode {
 /* Where a thread left its stream. On a GPU, while all lanes of a warp record together, this is the
  * only cursor there is. `row` equals `header` when it does not hold. */
 typedef struct {
-  uint32_t id; /* the next one */
-  uint32_t row,
-      header;    /* low halves of the addresses of the lane's last cell and the next header */
-  uint32_t high; /* the high half of both */
+  uint32_t id;                  /* the next one */
+  uint32_t row, row_high;       /* the halves of the address of the lane's last cell */
+  uint32_t header, header_high; /* and of the next header. One high half for both costs moves. */
 } dti_cursor;
 
 /* A thread of a running kernel. Pass it by pointer, and never copy it. In an inlined kernel it
@@ -93,7 +92,7 @@ typedef struct {
 #define DTI_GIVE_WAY 2U
 
 DTI_INLINE dti_written dti_refused(dti_lead lead, uint32_t need) {
-  dti_written written = {{lead.id, lead.row, lead.row, 0}, need};
+  dti_written written = {{lead.id, lead.row, 0, lead.row, 0}, need};
   return written;
 }
 

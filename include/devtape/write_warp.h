@@ -19,17 +19,18 @@ DTI_INLINE bool dti_warp_may_write(const dt_thread *t, uint32_t headers, uint32_
 DTI_INLINE void dti_warp_header(dti_cursor *at, uint32_t code, uint32_t a, uint32_t b) {
   dti_header header = {DTI_ALL_LANES, code + (at->row << DTI_OFFSET_SHIFT), a, b};
   if (dti_lane() == 0)
-    *(dti_header *)dti_address(at->high, at->header) = header;
+    *(dti_header *)dti_address(at->header_high, at->header) = header;
   at->header += (uint32_t)sizeof header;
   at->id++;
 }
 
-/* Writes a row of weights unless all are 1, and returns `flag` if it did. */
-DTI_INLINE uint32_t dti_warp_weights(dti_cursor *at, dt_real weight, uint32_t flag) {
-  if (dti_all(DTI_ALL_LANES, weight == 1))
+/* Writes a row of weights unless the form leaves it out, and returns `flag` if it did. */
+DTI_INLINE uint32_t dti_warp_weights(dti_cursor *at, uint32_t form, uint32_t flag, uint32_t id,
+                                     dt_real weight) {
+  if (!dti_weight_row(DTI_ALL_LANES, form, flag, id, weight))
     return 0;
   at->row -= DTI_FULL_ROW;
-  *(dt_real *)dti_address(at->high, at->row) = weight;
+  *(dt_real *)dti_address(at->row_high, at->row) = weight;
   return flag;
 }
 
@@ -40,23 +41,25 @@ DTI_INLINE uint32_t dti_warp_indices(dti_cursor *at, uint32_t *index) {
   if (dti_same(DTI_ALL_LANES, *index) | consecutive)
     return consecutive ? DTI_CONSECUTIVE : 0;
   at->row -= DTI_FULL_ROW;
-  *(uint32_t *)dti_address(at->high, at->row) = *index;
+  *(uint32_t *)dti_address(at->row_high, at->row) = *index;
   *index = 0;
   return DTI_ROW_A;
 }
 
-DTI_INLINE void dti_warp_link(dti_cursor *at, dti_link link, uint32_t code) {
-  code += dti_warp_weights(at, link.weight_b, DTI_ROW_B);
-  code += dti_warp_weights(at, link.weight_a, DTI_ROW_A);
+DTI_INLINE void dti_warp_link(dti_cursor *at, dti_link link, uint32_t form, uint32_t code) {
+  code += dti_warp_weights(at, form, DTI_ROW_B, link.b, link.weight_b);
+  code += dti_warp_weights(at, form, DTI_ROW_A, link.a, link.weight_a);
   dti_warp_header(at, code, link.a, link.b);
 }
 
 /* A variable with n operands, in links of two. */
-DTI_INLINE bool dti_warp_links(dt_thread *t, int n, const dti_link *links, bool holds) {
+DTI_INLINE bool dti_warp_links(dt_thread *t, int n, const dti_link *links, uint32_t form,
+                               bool holds) {
   uint32_t count = (uint32_t)(n + 1) / 2;
   if (!dti_warp_may_write(t, count, 2 * count, holds))
     return false;
-  bool same = dti_same_pair(DTI_ALL_LANES, links[0].a | (count - 1) << 30, links[0].b);
+  bool same = dti_same_pair(DTI_ALL_LANES, links[0].a | (count - 1) << 30,
+                            links[0].b | form << DTI_FORM_SHIFT);
   if (count > 1 && !same)
     return false;
   DTI_UNROLL
@@ -68,7 +71,7 @@ DTI_INLINE bool dti_warp_links(dt_thread *t, int n, const dti_link *links, bool 
   DTI_UNROLL
   for (uint32_t k = 0; k < DTI_CHUNK / 2; k++)
     if (k < count)
-      dti_warp_link(&t->dti_at, links[k], k + 1 < count ? DTI_CARRY : 0);
+      dti_warp_link(&t->dti_at, links[k], form, k + 1 < count ? DTI_CARRY : 0);
   return true;
 }
 
@@ -88,7 +91,7 @@ DTI_INLINE bool dti_warp_output(dt_thread *t, uint32_t op, uint32_t array, uint3
   if (!dti_warp_may_write(t, 2, 2, true) || DTI_RARELY(!dti_same_pair(DTI_ALL_LANES, array, id)))
     return false;
   if (id) {
-    uint32_t row = dti_warp_weights(&t->dti_at, weight, DTI_ROW_A);
+    uint32_t row = dti_warp_weights(&t->dti_at, DTI_FORM_SUM, DTI_ROW_A, id, weight);
     dti_warp_header(&t->dti_at, DTI_CARRY + row, id, 0);
   }
   uint32_t code = op + DTI_CARRY + dti_warp_indices(&t->dti_at, &index);
@@ -99,7 +102,9 @@ DTI_INLINE bool dti_warp_output(dt_thread *t, uint32_t op, uint32_t array, uint3
 #else
 
 /* On a CPU a weight of 1 is written like any other: the test would cost more than its bytes. */
-DTI_INLINE bool dti_warp_links(dt_thread *t, int n, const dti_link *links, bool holds) {
+DTI_INLINE bool dti_warp_links(dt_thread *t, int n, const dti_link *links, uint32_t form,
+                               bool holds) {
+  (void)form;
   if (DTI_RARELY(!holds))
     return false;
   uint32_t count = (uint32_t)(n + 1) / 2, rows = DTI_ROW_A | DTI_ROW_B;

@@ -23,12 +23,12 @@ DT_KERNEL(long_way, xy_args, t, a) {
     return;
   dt_var x = dt_load(t, a->x, 0), before = x, v = dt_load(t, a->x, 1), early = v;
   for (size_t k = 0; k < a->n; k++) {
-    dt_var next = dt_add(t, v, before);
+    dt_var next = dt_mul(t, v, before);
     before = v;
     v = next;
     early = k == 100 ? v : early;
   }
-  dt_store(t, a->y, dt_index(t), dt_add(t, v, early));
+  dt_store(t, a->y, dt_index(t), dt_mul(t, v, early));
 }
 
 TEST(one_thread_has_exactly_the_records_that_it_made) {
@@ -45,8 +45,7 @@ TEST(one_thread_has_exactly_the_records_that_it_made) {
   CHECK_EQUAL(square.records, 3);
   CHECK_EQUAL(square.bytes, 3 * 16 + sizeof(dt_real));
   CHECK_EQUAL(way.records, 2 + 5000 + 1 + 2);
-  size_t rows_of_ones = test_on_gpu() ? 0 : 2 * 5001;
-  CHECK_EQUAL(way.bytes, way.records * 16 + rows_of_ones * sizeof(dt_real));
+  CHECK_EQUAL(way.bytes, way.records * 16 + sizeof(dt_real) * 2 * 5001);
   CHECK_EQUAL(way.operands, 2 * 5001 + 1);
   CHECK_EQUAL(way.far_operands, test_on_gpu() ? 1 : 0);
   CHECK_EQUAL(way.divergent_records, 0);
@@ -55,6 +54,21 @@ TEST(one_thread_has_exactly_the_records_that_it_made) {
   (void)snprintf(row, sizeof row, "%zu        5005      0.0%%   0.0%%  long_way\n",
                  (size_t)way.bytes);
   CHECK_HOLDS(tape_text(dt_print_stats, p.tape), row);
+}
+
+DT_KERNEL(long_sum, xy_args, t, a) {
+  dt_var x = dt_load(t, a->x, 0), sum = dt_load(t, a->x, 1);
+  for (size_t k = 0; k < a->n; k++)
+    sum = dt_add(t, sum, x);
+  dt_store(t, a->y, dt_index(t), sum);
+}
+
+TEST_WITH(a_whole_warp_writes_no_rows_for_a_sum, ON_GPU) {
+  test_schedule(0, 64);
+  problem p = pose(2, NULL, 32);
+  p.a.n = 5000;
+  dt_launch(p.tape, &long_sum, dt_threads(32), &p.a);
+  CHECK_EQUAL(stats_of(p.tape, 0).bytes, (2 + 5000 + 2) * 16);
 }
 
 TEST(lanes_that_stay_out_make_records_divergent) {

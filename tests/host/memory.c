@@ -28,6 +28,31 @@ static void check_full(const problem *p, size_t needed) {
   CHECK_EQUAL(sum_of(grads_of(p->tape, p->a.y), p->a.y.len), p->a.y.len);
 }
 
+/* Every weight is 1, which only some operations leave out. */
+DT_KERNEL(weights_of_one, xy_args, t, a) {
+  const dt_real ones[] = {1, 1, 1};
+  dt_var v[] = {dt_load(t, a->x, 0), dt_load(t, a->x, 1), dt_load(t, a->x, 2)};
+  for (size_t k = 0; k < a->n; k++) {
+    v[0] = dt_custom(t, 1, 3, v, ones);
+    v[1] = dt_mul(t, v[0], v[1]);
+    v[2] = dt_shift(t, dt_add(t, v[1], v[2]), -1);
+  }
+  dt_store(t, a->y, dt_index(t), v[2]);
+}
+
+TEST(a_full_tape_counts_rows_of_ones_as_they_are_written) {
+  test_schedule(0, 64);
+  size_t needed[2];
+  for (size_t cap = 0; cap < 2; cap++) {
+    problem p = pose_on(test_tape_with(capped(cap)), 3, all_equal_to(1, 3), 50);
+    p.a.n = 1000;
+    dt_launch(p.tape, &weights_of_one, dt_threads(50), &p.a);
+    needed[cap] = dt_tape_bytes_needed(p.tape);
+    CHECK(dt_tape_sync(p.tape) == (cap ? DT_ERROR_TAPE_FULL : DT_OK));
+  }
+  CHECK_EQUAL(needed[1], needed[0]);
+}
+
 TEST(the_bytes_needed_are_exact_whether_they_fitted_or_not) {
   test_schedule(0, 64); /* the size depends on how lanes are grouped */
   problem roomy = pose_churn(test_options(), THREADS, TURNS);

@@ -105,6 +105,37 @@ TEST(sums_over_ranges_of_every_length) {
   }
 }
 
+/* Each thread has a row of its own, and its first record is the longest that there is. */
+DT_KERNEL(row_products, array_args, t, a) {
+  size_t i = dt_index(t);
+  dt_store(t, a->out, i, dt_dot_range(t, a->x, i * a->n, a->y, 0, a->n));
+}
+
+TEST(dot_products_of_rows_in_blocks_large_and_small) {
+  const size_t sizes[] = {1, 2, 3, 33}, n = 17;
+  dt_tape *tape = test_tape();
+  for (size_t s = 0; s < COUNT(sizes); s++) {
+    size_t threads = sizes[s];
+    array_args a = counting_arrays(tape, threads * n, threads);
+    const dt_real *x = values_of(tape, a.x), *y = values_of(tape, a.y);
+    a.n = n;
+    dt_launch(tape, &row_products, dt_blocks(1, threads), &a);
+    dt_seed(tape, a.out, 1);
+    dt_backward(tape);
+    REQUIRE_OK(tape);
+    const dt_real *dx = grads_of(tape, a.x), *dy = grads_of(tape, a.y);
+    for (size_t k = 0; k < n; k++) {
+      dt_real column = 0;
+      for (size_t i = 0; i < threads; i++) {
+        CHECK_EQUAL(dx[i * n + k], y[k]);
+        column += x[i * n + k];
+      }
+      CHECK_EQUAL(dy[k], column);
+    }
+    dt_tape_reset(tape);
+  }
+}
+
 TEST(a_range_past_the_end_is_nan_and_an_error) {
   const size_t bad[][2] = {{8, 3}, {1, SIZE_MAX}, {SIZE_MAX, 2}};
   dt_tape *tape = test_tape();
