@@ -80,7 +80,7 @@ static bool next_line(FILE *file, char *text, size_t bytes) {
 }
 
 bool dti_read_tuning(dt_tape *tape, const char *path) {
-  tape->tuning = (dti_tuning){.block = 256, .window = 32, .copies = 256, .prefetch = 1};
+  tape->tuning = (dti_tuning){.block = 128, .window = 32, .copies = 256, .prefetch = 1};
   if (!path)
     return true;
   FILE *file = fopen(path, "rb");
