@@ -9,11 +9,13 @@
 
 /* Writes a link if the stream has room and is not behind the id that `next` holds, and then
  * updates that. Otherwise the flag is still up, and dti_claim must follow. A whole warp has no
- * other group to ask. */
+ * other group to ask, but one of its lanes may have kept its flag up after a refusal. */
 DTI_INLINE bool dti_try_link_as(dti_stream *stream, uint32_t *next, uint32_t mask, bool whole,
                                 uint32_t code, dti_link link) {
-  if (whole)
+  if (whole) {
+    dti_set_flag(stream->wanted, dti_rank(mask), false);
     dti_lanes_barrier(mask);
+  }
   bool alone = whole || dti_ask_for_stream(stream, mask);
   dti_page *page = dti_contended_get(&stream->page);
   dti_position from = dti_contended_read(&stream->position);
