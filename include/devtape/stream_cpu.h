@@ -65,7 +65,6 @@ DTI_INLINE uint32_t dti_next_id(const dt_thread *t) { return t->dti_stream->id; 
 DTI_INLINE uint32_t dti_first_party(dti_stream *stream, uint32_t group, uint32_t key) {
   return (void)stream, (void)key, group;
 }
-DTI_INLINE void dti_rejoin(uint32_t group) { (void)group; }
 
 DTI_INLINE dti_deposit_entry *dti_deposit_of(dti_stream *stream, const void *cell, size_t bytes) {
   size_t element = (uintptr_t)cell / bytes;

@@ -182,6 +182,12 @@ DTI_INLINE void dti_make_room(dti_stream *stream, uint32_t need) {
   dti_leave_stream(stream, position);
 }
 
+/* A barrier for a group from dti_active whose lanes have gone different ways since. ptxas takes
+ * such a mask to be the same in all lanes that run together, and tests only one lane's. But groups
+ * can merge where they wait, and lanes then pass the barrier and leave their fellows in it for
+ * ever. The lane's own bit, which is set anyway, makes it test each. */
+DTI_INLINE void dti_rejoin(uint32_t group) { dti_lanes_barrier(group | 1U << dti_lane()); }
+
 /* Does what a refused claim needs before the next try. No lane waits for others with its flag up.
  */
 DTI_OUTLINE void dti_supply(dti_stream *stream, uint32_t need) {
@@ -194,7 +200,7 @@ DTI_OUTLINE void dti_supply(dti_stream *stream, uint32_t need) {
   dti_lanes_barrier(mask);
   if (dti_rank(mask) == 0)
     dti_make_room(stream, need);
-  dti_lanes_barrier(mask);
+  dti_rejoin(mask);
 }
 
 /* Takes a writer's outcome, and returns whether it has to try again. A refused thread keeps what it
@@ -218,7 +224,8 @@ DTI_INLINE bool dti_try_again(dt_thread *t, dti_written written) {
 /* The thread's records so far have lower ids, and its later ones don't. */
 DTI_INLINE uint32_t dti_next_id(const dt_thread *t) { return t->dti_at.id; }
 
-/* The lanes of a group whose key equals that of its first lane, if the caller is one; else 0. */
+/* The lanes of a group whose key equals that of its first lane, if the caller is one; else 0. The
+ * others try again as a group of their own. */
 DTI_INLINE uint32_t dti_first_party(dti_stream *stream, uint32_t group, uint32_t key) {
   if (!DTI_RARELY(!dti_same(group, key)))
     return group;
@@ -227,9 +234,6 @@ DTI_INLINE uint32_t dti_first_party(dti_stream *stream, uint32_t group, uint32_t
   uint32_t party = dti_ballot(group, first);
   return first ? party : 0;
 }
-
-/* The rest of the group tries again only when the first party has let go of the stream. */
-DTI_INLINE void dti_rejoin(uint32_t group) { dti_lanes_barrier(group); }
 
 /* The sum or the maximum over the lanes of `mask`, in all of them. */
 DTI_INLINE dt_real dti_lanes_reduce(uint32_t mask, dt_real value, bool maximum) {
@@ -261,7 +265,7 @@ DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, size_t len, dt_real ter
     term = dti_lanes_reduce(mask, term, false);
     if (dti_rank(mask) == 0)
       DTI_TAG(dti_add_fairly)(cell, term, turn);
-    dti_lanes_barrier(mask);
+    dti_rejoin(mask);
   } else if (len <= DTI_CROWDED_LEN) {
     DTI_TAG(dti_add_fairly)(cell, term, turn + dti_lane() * 0x1000001U);
   } else {

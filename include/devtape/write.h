@@ -198,8 +198,7 @@ DTI_INLINE void dti_put_weighted_sum(dti_space *space, uint32_t mask, uint32_t f
 DTI_INLINE dti_written dti_write_range(dti_stream *stream, dti_lead lead, uint32_t array,
                                        uint32_t index, bool summed, const dt_real *weights) {
   dti_written written = dti_refused(lead, DTI_AGAIN);
-  uint32_t group = dti_active();
-  dti_header load = {dti_first_party(stream, group, array), DTI_OP_LOAD, array, index};
+  dti_header load = {dti_first_party(stream, dti_active(), array), DTI_OP_LOAD, array, index};
   if (load.mask) {
     uint32_t count = (array >> DTI_COUNT_SHIFT) + 1, terms = summed ? count : 0;
     uint32_t headers = count + (terms + 1) / 2;
@@ -213,7 +212,6 @@ DTI_INLINE dti_written dti_write_range(dti_stream *stream, dti_lead lead, uint32
     }
     written = space.outcome;
   }
-  dti_rejoin(group);
   return written;
 }
 
@@ -254,14 +252,12 @@ DTI_INLINE dti_written dti_write_linked(dti_stream *stream, dti_lead lead, dti_h
 DTI_OUTLINE dti_written dti_write_output(dti_stream *stream, dti_lead lead, uint32_t array,
                                          uint32_t index, uint32_t id, dt_real weight) {
   dti_written written = dti_refused(lead, DTI_AGAIN);
-  uint32_t group = dti_active();
-  dti_header op = {dti_first_party(stream, group, array),
+  dti_header op = {dti_first_party(stream, dti_active(), array),
                    (array & DTI_ADDS ? DTI_OP_ADD : DTI_OP_STORE) | DTI_CARRY, array, index};
   if (op.mask) {
     op.code |= dti_index_code(op.mask, &op.b);
     written = dti_write_linked(stream, lead, op, index, id, weight);
   }
-  dti_rejoin(group);
   return written;
 }
 
