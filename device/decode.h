@@ -33,11 +33,12 @@ static_assert(sizeof(decoded) == DTI_DECODED_BYTES, "the host sizes shared memor
 #define HEADER_FLAGS ((1U << DTI_STEP_SHIFT) - 1)
 #define INDIRECT (1U << 8)  /* of a link: an operand may be far, or share a row */
 #define SWAPPED (1U << 9)   /* of a link: its lone row is that of b, and is flagged as a's */
-#define IN_SHARED (1U << 8) /* of an access, like the next two */
+#define IN_SHARED (1U << 8) /* of an access, like the next three */
 #define IN_COPY (1U << 9)
-#define DEFERRED (1U << 10) /* the sum may wait for the end of the launch */
-#define OWN_SHIFT 11        /* 7 bits: the row of the record's own adjoint */
-#define CELL_SHIFT 18       /* where its rows start in the page, in dt_reals */
+#define DEFERRED (1U << 10)     /* at one element: the sum may wait for the end of the launch */
+#define OWN_ELEMENTS (1U << 10) /* at several: each index is the number of its thread */
+#define OWN_SHIFT 11            /* 7 bits: the row of the record's own adjoint */
+#define CELL_SHIFT 18           /* where its rows start in the page, in dt_reals */
 
 static_assert(DTI_MAX_PAGE / sizeof(dt_real) <= 1U << (32 - CELL_SHIFT), "a page is too large");
 
@@ -50,6 +51,11 @@ typedef struct {
   uint32_t key, flags;
   char *gradients;
 } lookup;
+
+/* The warp that sweeps, and the low bits of the first thread whose tape it has in hand. */
+typedef struct {
+  uint32_t worker, thread;
+} whose_tape;
 
 #ifdef DTI_EXACT
 #include "exact_decode.h"
@@ -80,18 +86,26 @@ DTI_INLINE lookup look_up(const dti_sweep *sweep, uint32_t slot, bool load, uint
   return found;
 }
 
-DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, uint32_t worker,
+/* Only one thread has an element's number. So its adds make no long sum, and need no mending. */
+DTI_INLINE uint32_t flags_of_lanes(uint32_t code, uint32_t flags, bool from_own_number) {
+  uint32_t spread = code & (DTI_ROW_A | DTI_CONSECUTIVE);
+  if (!spread)
+    return flags;
+  return (flags & ~DEFERRED) | (spread == DTI_CONSECUTIVE && from_own_number ? OWN_ELEMENTS : 0);
+}
+
+DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, whose_tape whose,
                               lookup *last, decoded *d) {
   uint32_t slot = header.a % DTI_MAX_SLOTS;
   bool load = (header.code & DTI_OP_BITS) == DTI_OP_LOAD;
   if (last->key != 2 * slot + load)
-    *last = look_up(sweep, slot, load, worker);
-  uint64_t address =
-      (uint64_t)last->gradients + dti_first_index(header.code, header.a, header.b) *
-                                      (last->flags & IN_COPY ? sizeof(double) : sizeof(dt_real));
+    *last = look_up(sweep, slot, load, whose.worker);
+  uint64_t first = dti_first_index(header.code, header.a, header.b);
+  uint64_t address = (uint64_t)last->gradients +
+                     first * (last->flags & IN_COPY ? sizeof(double) : sizeof(dt_real));
   if (!load && !last->flags && !(header.code & DTI_ROW_A) && header.mask & 1 && sweep->prefetch)
     gpu_prefetch((const void *)address);
-  d->rows.code |= last->flags;
+  d->rows.code |= flags_of_lanes(header.code, last->flags, (uint32_t)first == whose.thread);
   d->to = {(uint32_t)address, dti_high(address)};
 }
 #endif
@@ -104,7 +118,7 @@ DTI_INLINE void decode_row_of_links(const dti_sweep *sweep, uint32_t id, decoded
 }
 
 DTI_INLINE decoded decode(const dti_sweep *sweep, const dti_page *page, dti_header header,
-                          uint32_t id, uint32_t worker, lookup *last) {
+                          uint32_t id, whose_tape whose, lookup *last) {
   uint32_t op = header.code & DTI_OP_BITS, code = header.code & HEADER_FLAGS;
   if ((code & (DTI_ROW_A | DTI_ROW_B)) == DTI_ROW_B)
     code ^= DTI_ROW_A | DTI_ROW_B | SWAPPED;
@@ -116,7 +130,7 @@ DTI_INLINE decoded decode(const dti_sweep *sweep, const dti_page *page, dti_head
   else if (op == DTI_OP_LINK)
     decode_link(sweep, header, id, &d);
   else if (op <= DTI_OP_ADD)
-    decode_access(sweep, header, worker, last, &d);
+    decode_access(sweep, header, whose, last, &d);
   return d;
 }
 

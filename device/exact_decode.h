@@ -41,7 +41,7 @@ DTI_INLINE void prefetch_elements(const dti_sweep *sweep, uint32_t slot, uint64_
   }
 }
 
-DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, uint32_t, lookup *last,
+DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, whose_tape, lookup *last,
                               decoded *d) {
   uint32_t slot = header.a % DTI_MAX_SLOTS;
   uint64_t index = dti_first_index(header.code, header.a, header.b);

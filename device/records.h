@@ -20,7 +20,7 @@ typedef struct {
 #endif
   far_plane plane;
   lookup last_array;
-  uint32_t worker, turn;
+  uint32_t worker, turn, block;
   dt_real g;
 } dti_sweeper;
 
@@ -30,9 +30,16 @@ typedef struct {
   dt_real weight_a, weight_b;
 } dti_record;
 
-/* What a batch's rows are like. Each kind has its own loop, and tests for no more than it may hold.
- */
-enum batch_kind { OF_WHOLE_WARPS, OF_ANY_LANES, WITH_LINKS };
+/* What a batch holds. Each kind has its own loop, and tests for no more than it may hold. */
+enum batch_kind { OF_WHOLE_WARPS, OF_ANY_LANES, OF_ANY_RECORDS };
+
+/* The flags of shared memory and of collectives. They take much code, which would crowd the
+ * instruction cache if each loop had it. */
+#define OF_THE_BLOCK (IN_SHARED | DTI_OP_WARP_SUM)
+
+DTI_INLINE bool is_common(uint32_t code) {
+  return !(code & (DTI_ROW_LINKS | (code & DTI_OP_BITS ? OF_THE_BLOCK : 0)));
+}
 
 typedef struct {
   uint32_t code;
@@ -48,7 +55,7 @@ template <batch_kind KIND> DTI_INLINE fetched fetch(const dti_page *page, const 
   fetched f = {rows.code, {0, 0, 1, 1}};
   const dt_real *cells = (const dt_real *)page;
   uint32_t first = rows.code >> CELL_SHIFT;
-  if (KIND == WITH_LINKS && rows.code & DTI_ROW_LINKS) {
+  if (KIND == OF_ANY_RECORDS && rows.code & DTI_ROW_LINKS) {
     first += rank * (uint32_t)(sizeof(dti_link) / sizeof(dt_real));
     f.cells = gpu_load_struct_once((const dti_link *)(cells + first));
     return f;
@@ -114,15 +121,20 @@ DTI_INLINE void add_to_element(dti_sweeper *s, const dti_record *r, dt_real term
   pending_sum due = {global_gradient(r, 0), term};
   if (r->code & DEFERRED)
     due = hold_back(s->pending, due.cell, term);
-  release_sum(due, s->turn += s->sweep->launch.workers | 1);
+  release_sum(due, s->turn);
 }
 
 DTI_INLINE void add_to_copy(const dti_record *r, uint32_t index, dt_real term) {
   dti_fetch_add_f64((double *)dti_address(r->b, r->a) + index, (double)term);
 }
 
+DTI_INLINE void add_from_lane(const dti_sweeper *s, dt_real *cell, dt_real term) {
+  DTI_TAG(dti_add_fairly)(cell, term, s->turn * DTI_WARP + dti_lane());
+}
+
 /* Where the lanes loaded one element, they sum first and one of them adds. */
 DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
+  s->turn += s->sweep->launch.workers | 1;
   if (r->code & (DTI_ROW_A | DTI_CONSECUTIVE)) {
     uint32_t index = r->code & DTI_ROW_A ? number_of(r) : dti_lane();
     if (s->g == 0)
@@ -130,9 +142,11 @@ DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
     if (r->code & IN_COPY)
       add_to_copy(r, index, s->g);
     else if (r->code & IN_SHARED)
-      DTI_TAG(dti_fetch_add)(shared_gradient(s, r, index), s->g);
-    else
+      add_from_lane(s, shared_gradient(s, r, index), s->g);
+    else if (r->code & OWN_ELEMENTS)
       DTI_TAG(dti_fetch_add)(global_gradient(r, index), s->g);
+    else
+      add_from_lane(s, global_gradient(r, index), s->g);
     return;
   }
   dt_real term = gpu_warp_total(s->g);
@@ -141,7 +155,7 @@ DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
   if (r->code & IN_COPY)
     add_to_copy(r, 0, term);
   else if (r->code & IN_SHARED)
-    DTI_TAG(dti_fetch_add)(shared_gradient(s, r, 0), term);
+    add_from_lane(s, shared_gradient(s, r, 0), term);
   else
     add_to_element(s, r, term);
 }
@@ -242,12 +256,17 @@ template <batch_kind KIND>
 DTI_INLINE void replay_fetched(dti_sweeper *s, const decoded *entry, fetched f) {
   decoded_targets to = entry->to;
   dti_record r = {entry, f.code, own_place(f.code), to.a, to.b, f.cells.weight_a, f.cells.weight_b};
-  if (KIND == WITH_LINKS && r.code & DTI_ROW_LINKS && replay_own_link(s, &r, f.cells))
+  if (KIND == OF_ANY_RECORDS && r.code & DTI_ROW_LINKS && replay_own_link(s, &r, f.cells))
     return;
+  /* Bits that are set to what they were tell the compiler which cases are left. */
+  constexpr uint32_t ABSENT = KIND == OF_ANY_RECORDS ? 0 : OF_THE_BLOCK;
   if (!(r.code & (DTI_OP_BITS | INDIRECT))) {
     replay_near_link(s, &r, true, true);
   } else if ((r.code & DTI_OP_BITS) == DTI_OP_LOAD) {
-    r.code = (r.code & ~(DTI_OP_BITS | DTI_CARRY)) | DTI_OP_LOAD;
+    r.code = (r.code & ~(DTI_OP_BITS | DTI_CARRY | ABSENT)) | DTI_OP_LOAD;
+    dti_replay(s, &r);
+  } else if (ABSENT && r.code & DTI_OP_BITS) {
+    r.code = (r.code & ~ABSENT) | DTI_OP_STORE; /* or DTI_OP_ADD, which has one more bit */
     dti_replay(s, &r);
   } else {
     dti_replay(s, &r);

@@ -34,7 +34,7 @@ DTI_INLINE void fetch_group(const dti_page *page, const decoded *entry, bool who
 /* Fetches the rows of a few records at once, and then replays them. */
 template <batch_kind KIND>
 DTI_INLINE void replay_batch(dti_sweeper *s, const dti_page *page, uint32_t count, bool whole) {
-  constexpr int GROUP = KIND == WITH_LINKS ? FETCHED_AT_ONCE / 2 : FETCHED_AT_ONCE;
+  constexpr int GROUP = KIND == OF_ANY_RECORDS ? FETCHED_AT_ONCE / 2 : FETCHED_AT_ONCE;
   DTI_NO_UNROLL
   for (const decoded *entry = s->batch; entry < s->batch + count; entry += GROUP) {
     fetched rows[GROUP];
@@ -53,6 +53,10 @@ DTI_INLINE void prefetch_rows(const dti_page *page, decoded_rows rows) {
                      reals * dti_count(rows.mask) * (uint32_t)sizeof(dt_real));
 }
 
+DTI_INLINE uint32_t first_thread(const dti_sweeper *s) {
+  return s->block * s->sweep->launch.block_size + dti_gpu_thread(0) / DTI_WARP * DTI_WARP;
+}
+
 /* Sweeps the ids from `first` to `end`, whose headers start at `headers`. Lane k decodes the k-th
  * from the end. */
 DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_header *headers,
@@ -60,8 +64,8 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   uint32_t count = end - first, lane = dti_lane();
   decoded own = idle_record();
   if (lane < count)
-    own = decode(s->sweep, page, headers[count - 1 - lane], end - 1 - lane, s->worker,
-                 &s->last_array);
+    own = decode(s->sweep, page, headers[count - 1 - lane], end - 1 - lane,
+                 {s->worker, first_thread(s)}, &s->last_array);
   if (s->sweep->prefetch)
     prefetch_rows(page, own.rows);
 #ifdef DTI_EXACT
@@ -73,10 +77,10 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   bring_near(s->sweep, &s->plane, s->column, first, end);
   dti_warp_barrier();
   bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
-  if (dti_all(DTI_ALL_LANES, !(own.rows.code & DTI_ROW_LINKS)))
+  if (dti_all(DTI_ALL_LANES, is_common(own.rows.code)))
     replay_batch<OF_ANY_LANES>(s, page, count, whole);
   else
-    replay_batch<WITH_LINKS>(s, page, count, whole);
+    replay_batch<OF_ANY_RECORDS>(s, page, count, whole);
   dti_warp_barrier();
 }
 
@@ -160,6 +164,8 @@ DTI_INLINE void prefetch_likewise(const char *page, const dti_page *last, uint32
     gpu_prefetch(page + line);
 }
 
+static_assert(DTI_MAX_BLOCKS <= INT32_MAX, "the sweep counts blocks in one register");
+
 DTI_INLINE void sweep_launch(const dti_sweep *sweep) {
   DTI_BLOCK_LOCAL(dt_real, partials, DTI_MAX_BLOCK / DTI_WARP);
   const dti_launch *launch = &sweep->launch;
@@ -186,15 +192,17 @@ DTI_INLINE void sweep_launch(const dti_sweep *sweep) {
   bool together = launch->shared || launch->marks->barriers == launch->stamp;
   size_t page_bytes = dti_first_page_bytes(launch->block_size);
   uint32_t rows_start = (uint32_t)page_bytes;
-  for (int64_t block = (int64_t)sweep->blocks - 1 - dti_gpu_block(0); block >= 0;
-       block -= dti_gpu_grid_dim(0)) {
+  int32_t step = (int32_t)dti_gpu_grid_dim(0);
+  for (int32_t block = (int32_t)sweep->blocks - 1 - (int32_t)dti_gpu_block(0); block >= 0;
+       block -= step) {
     const char *first_page = launch->first_pages + ((size_t)block * warps + warp) * page_bytes;
     dti_page summary = *(const dti_page *)first_page;
-    if (sweep->prefetch && block >= dti_gpu_grid_dim(0))
+    if (sweep->prefetch && block >= step)
       prefetch_likewise(first_page - launch->workers * page_bytes, &summary, (uint32_t)page_bytes,
                         rows_start);
     if (together)
       start_block(&s, summary.barriers);
+    s.block = (uint32_t)block;
     s.plane = plane_of(&s, &summary);
     rows_start =
         summary.first == 1 && summary.end > 1

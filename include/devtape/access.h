@@ -147,7 +147,7 @@ DTI_INLINE void dt_atomic_add(dt_thread *t, dt_array a, size_t i, dt_var v) {
   if (dti_deposit_exactly(t, &a, i, v.dti_value))
     return;
 #endif
-  dti_deposit(t, a.value + i, a.len, v.dti_value);
+  dti_deposit(t, a.value + i, v.dti_value);
 }
 
 #endif

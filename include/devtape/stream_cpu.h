@@ -109,8 +109,7 @@ DTI_INLINE void dti_settle_in(dti_stream *stream, const void *cell, size_t bytes
 }
 
 /* The forward half of dt_atomic_add. */
-DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, size_t len, dt_real term) {
-  (void)len;
+DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, dt_real term) {
   dti_deposit_in(t->dti_stream, cell, sizeof *cell, term);
 }
 

@@ -253,11 +253,8 @@ DTI_INLINE dt_real dti_lanes_reduce(uint32_t mask, dt_real value, bool maximum) 
   return total;
 }
 
-/* Arrays longer than this take too few adds an element, as a rule, for a sum to stall. */
-#define DTI_CROWDED_LEN 4096U
-
 /* The forward half of dt_atomic_add. Lanes that all add to one element make one atomic. */
-DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, size_t len, dt_real term) {
+DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, dt_real term) {
   uint32_t mask = dti_active();
   uint32_t turn = t->dti_block * ((t->dti_info.block_size + DTI_WARP - 1) / DTI_WARP) +
                   t->dti_thread / DTI_WARP + t->dti_adds++ * 0x10001U;
@@ -266,10 +263,8 @@ DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, size_t len, dt_real ter
     if (dti_rank(mask) == 0)
       DTI_TAG(dti_add_fairly)(cell, term, turn);
     dti_rejoin(mask);
-  } else if (len <= DTI_CROWDED_LEN) {
-    DTI_TAG(dti_add_fairly)(cell, term, turn + dti_lane() * 0x1000001U);
   } else {
-    DTI_TAG(dti_fetch_add)(cell, term);
+    DTI_TAG(dti_add_fairly)(cell, term, turn * DTI_WARP + dti_lane());
   }
 }
 

@@ -60,7 +60,7 @@ DTI_INLINE void dti_output_tangent(dt_thread *t, uint32_t op, const dt_array *a,
     dti_settle(t, cell);
     *cell = v.dti_id ? v.dti_scale : 0;
   } else if (v.dti_id) {
-    dti_deposit(t, cell, a->len, v.dti_scale);
+    dti_deposit(t, cell, v.dti_scale);
   }
 }
 

@@ -66,7 +66,7 @@ DTI_INLINE dt_real *gradient_of(const dti_sweeper *s, const dti_record *r) {
 
 DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
   if (in_shared(r)) {
-    *gradient_of(s, r) += s->g;
+    DTI_TAG(dti_add_alone)(gradient_of(s, r), s->g, s->stream->turn++);
     return;
   }
   if (s->watch)

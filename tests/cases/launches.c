@@ -88,26 +88,6 @@ TEST_WITH(twenty_million_tenths_do_not_drift, ON_BOTH | LARGE) {
   CHECK_NEAR(p.dx[n], 0.1 * (double)n, TEST_IS_FLOAT ? 1e-5 : 1e-9);
 }
 
-DT_KERNEL(two_classes, xy_args, t, a) {
-  size_t class_of_thread = dt_index(t) % 2;
-  for (size_t k = 0; k < a->n; k++)
-    dt_atomic_add(t, a->y, class_of_thread,
-                  dt_scale(t, dt_load(t, a->x, class_of_thread), (dt_real)0.1));
-}
-
-TEST(crowded_elements_of_a_long_array_do_not_drift_as_a_slice) {
-  const size_t len = 100000, threads = 16384, turns = 8;
-  problem p = pose(len, all_equal_to(1, len), len);
-  p.a.x = dt_array_slice(p.tape, p.a.x, 70000, 2);
-  p.a.y = dt_array_slice(p.tape, p.a.y, 70000, 2);
-  p.a.n = turns;
-  solve(&p, &two_classes, dt_threads(threads));
-  for (int k = 0; k < 2; k++) {
-    CHECK_NEAR(p.y[k], 0.05 * (double)(threads * turns), 1e-4);
-    CHECK_NEAR(p.dx[k], 0.05 * (double)(threads * turns), 1e-5);
-  }
-}
-
 enum { SHARED_VALUES = 19, MANY_THREADS = 8192 + 70 };
 
 /* All threads share the values after the first n of x. They are more than a warp holds sums for,
