@@ -15,14 +15,18 @@ typedef struct {
   struct {
     bench_exact y, v, mu, w, out;
   } exact;
-  float *states; /* [step][y, v, step size][thread] */
+  float *states; /* [step][y, v][thread], and then the last y, v and step size */
   int *steps;
   float *w_copies;
 } ode_args;
 
+DT_FN float full_step(float v, float acceleration) {
+  return 0.125f / (1 + fabsf(v) + fabsf(acceleration));
+}
+
 /* The last step lands on the end exactly. */
 DT_FN float step_size(float v, float acceleration, float time) {
-  return fminf(0.125f / (1 + fabsf(v) + fabsf(acceleration)), END_TIME - time);
+  return fminf(full_step(v, acceleration), END_TIME - time);
 }
 
 DT_FN dt_var acceleration(dt_thread *t, dt_var y, dt_var v, dt_var mu, dt_var w) {
@@ -91,14 +95,15 @@ DT_KERNEL(adaptive_ode_folded, ode_args, t, a) {
 
 DT_FN void native_trajectory(const ode_args *a, size_t i, bool keep_states) {
   float y = a->y.value[i], v = a->v.value[i], mu = a->mu.value[i], w = a->w.value[0];
+  float h = 0;
   int steps = 0;
   for (float time = 0; time < END_TIME && (!keep_states || steps < MAX_STEPS); steps++) {
-    float first = native_acceleration(y, v, mu, w), h = step_size(v, first, time);
+    float first = native_acceleration(y, v, mu, w);
+    h = step_size(v, first, time);
     if (keep_states) {
-      float *state = a->states + 3 * (size_t)steps * a->n + i;
+      float *state = a->states + 2 * (size_t)steps * a->n + i;
       state[0] = y;
       state[a->n] = v;
-      state[2 * a->n] = h;
     }
     float mid_y = y + 0.5f * h * v, mid_v = v + 0.5f * h * first;
     y += h * mid_v;
@@ -107,9 +112,10 @@ DT_FN void native_trajectory(const ode_args *a, size_t i, bool keep_states) {
   }
   a->out.value[i] = y * y + v * v;
   if (keep_states) {
-    float *last = a->states + 3 * (size_t)MAX_STEPS * a->n + i;
+    float *last = a->states + 2 * (size_t)MAX_STEPS * a->n + i;
     last[0] = y;
     last[a->n] = v;
+    last[2 * a->n] = h;
     a->steps[i] = steps;
   }
 }
@@ -127,16 +133,18 @@ DT_FN void reverse_acceleration(float y, float v, float mu, float w, float g, fl
 
 /* A warp counts down from its longest trajectory, so that its lanes read the same rows. */
 BENCH_KERNEL(hand_reverse, ode_args, i, a) {
-  const float *last = a->states + 3 * (size_t)MAX_STEPS * a->n + i;
-  float mu = a->mu.value[i], w = a->w.value[0], g = a->out.grad[i];
+  const float *last = a->states + 2 * (size_t)MAX_STEPS * a->n + i;
+  float mu = a->mu.value[i], w = a->w.value[0], g = a->out.grad[i], last_h = last[2 * a->n];
   float by[] = {2 * g * last[0], 2 * g * last[a->n], 0, 0};
   int steps = a->steps[i];
   for (int k = bench_warp_max(steps) - 1; k >= 0; k--) {
     if (k >= steps)
       continue;
-    const float *state = a->states + 3 * (size_t)k * a->n + i;
-    float y = BENCH_READ(state), v = BENCH_READ(state + a->n), h = BENCH_READ(state + 2 * a->n);
-    float mid_y = y + 0.5f * h * v, mid_v = v + 0.5f * h * native_acceleration(y, v, mu, w);
+    const float *state = a->states + 2 * (size_t)k * a->n + i;
+    float y = BENCH_READ(state), v = BENCH_READ(state + a->n);
+    float first = native_acceleration(y, v, mu, w);
+    float h = k == steps - 1 ? last_h : full_step(v, first);
+    float mid_y = y + 0.5f * h * v, mid_v = v + 0.5f * h * first;
     float by_mid[] = {0, h * by[Y], by[MU], by[W]};
     reverse_acceleration(mid_y, mid_v, mu, w, h * by[V], by_mid);
     by[Y] += by_mid[Y];
@@ -194,7 +202,7 @@ static const void *setup(bench_problem *p, size_t n) {
   a->mu = bench_input(p, "mu", n, &a->exact.mu);
   a->w = bench_input(p, "w", 1, &a->exact.w);
   a->out = bench_output(p, n, &a->exact.out);
-  a->states = (float *)bench_hand_memory(p, (3 * MAX_STEPS + 2) * n * sizeof(float));
+  a->states = (float *)bench_hand_memory(p, (2 * MAX_STEPS + 3) * n * sizeof(float));
   a->steps = (int *)bench_hand_memory(p, n * sizeof(int));
   a->w_copies = bench_hand_copies(p, a->w);
   bench_set_uniform(p, a->y, -2, 2);
