@@ -5,11 +5,21 @@
 /* Past this, the bound on the rounding of a float says little. */
 #define MOST_WORK_A_THREAD 2500U
 
+/* racecheck reports an element of shared memory that a thread touched before it returned, if
+ * another touches it after the next barrier. So for that tool a launch has shared arrays or early
+ * returns, and not both. */
+#ifdef DEVTAPE_RACECHECK
+#define FOR_RACECHECK true
+#else
+#define FOR_RACECHECK false
+#endif
+
 typedef struct {
   uint32_t state;
   const flavour *kind;
   step *launch;
   uint32_t narrowest; /* the narrowest scope of the launch's branches */
+  bool shares, returns;
 } generator;
 
 static uint32_t below(generator *g, uint32_t n) { return mix(g->state++, 0x51ed270bU) % n; }
@@ -142,9 +152,10 @@ static void emit_block(generator *g, uint32_t work, uint32_t agreed, uint32_t de
       emit_branch(g, spent, agreed, depth, inner_end);
     } else if (room >= 8 && one_in(g, 10)) {
       spent = least(emit_exchange(g, agreed), work);
-    } else if (room >= 8 && g->launch->stated && agreed <= BLOCK && !depth && one_in(g, 40)) {
+    } else if (room >= 8 && g->returns && g->launch->stated && agreed <= BLOCK && !depth &&
+               one_in(g, 40)) {
       spent = least(emit_departure(g), work);
-    } else if (g->narrowest != LAUNCH && one_in(g, depth ? 200 : 30)) {
+    } else if (g->returns && g->narrowest != LAUNCH && one_in(g, depth ? 200 : 30)) {
       uint32_t scope = narrower(agreed, least(between(g, WARP, LANE), g->narrowest));
       instruction *leave = emit(g, OP_RETURN, scope);
       leave->count = (uint16_t)between(g, 1, depth ? 1 : 8);
@@ -180,7 +191,7 @@ static void choose_views(generator *g, const trial *tr, view *views) {
       views[number + 1].first = cut, views[number + 1].len = len - cut;
   }
   for (uint32_t number = GLOBAL_VIEWS; number < VIEWS; number++) {
-    uint32_t len = g->launch->stated && !one_in(g, 3) ? g->launch->where.block_size : 0;
+    uint32_t len = g->shares && !one_in(g, 3) ? g->launch->where.block_size : 0;
     view v = {0, 0, 0, between(g, BLOCK, WARP), CHANGING, 0};
     v.len = len ? between(g, 1, 2 * len) : 0;
     v.salt = below(g, ~0U);
@@ -209,6 +220,8 @@ static void make_launch(generator *g, const trial *tr, uint32_t threads) {
   where->threads += where->threads < kind->least_threads ? where->block_size : 0;
   where->mortal = one_in(g, 3) ? ~0U : below(g, ~0U);
   g->narrowest = least(between(g, LAUNCH, LANE + 3), LANE);
+  g->shares = launch->stated && (!FOR_RACECHECK || one_in(g, 2));
+  g->returns = !(FOR_RACECHECK && g->shares);
   choose_views(g, tr, where->views);
   uint32_t work = least(narrower(kind->work / where->threads, 8), MOST_WORK_A_THREAD);
   work = between(g, work / 2, work);
@@ -232,7 +245,7 @@ static void make_host_step(generator *g, const trial *tr) {
 }
 
 void generate(trial *out, const flavour *kind, uint32_t seed) {
-  generator g = {mix(seed, kind->work), kind, NULL, LANE};
+  generator g = {mix(seed, kind->work), kind, NULL, LANE, false, false};
   memset(out, 0, sizeof *out);
   out->seed = seed;
   uint32_t threads = spread(&g, kind->least_threads, kind->most_threads);
