@@ -134,7 +134,7 @@ DTI_INLINE void add_from_lane(const dti_sweeper *s, dt_real *cell, dt_real term)
 
 /* Where the lanes loaded one element, they sum first and one of them adds. */
 DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
-  s->turn += s->sweep->launch.workers | 1;
+  s->turn += DTI_TURN_STRIDE;
   if (r->code & (DTI_ROW_A | DTI_CONSECUTIVE)) {
     uint32_t index = r->code & DTI_ROW_A ? number_of(r) : dti_lane();
     if (s->g == 0)

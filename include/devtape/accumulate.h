@@ -7,6 +7,10 @@
 
 #include "port.h"
 
+/* Neighbours take consecutive turns, and the adds of one warp lie this far apart. It spreads the
+ * draws evenly along both, for the turn of a warp and for 32 times that plus the lane. */
+#define DTI_TURN_STRIDE 0x4e6c7U
+
 /* What to put back after `old + term`, or 0. A little more or less than a place rounds to one. It
  * also stays right on average where the sum doubles first, which would make a place a tie. */
 DTI_INLINE float dti_owed(float old, float term, uint32_t turn) {

@@ -257,7 +257,7 @@ DTI_INLINE dt_real dti_lanes_reduce(uint32_t mask, dt_real value, bool maximum) 
 DTI_INLINE void dti_deposit(dt_thread *t, dt_real *cell, dt_real term) {
   uint32_t mask = dti_active();
   uint32_t turn = t->dti_block * ((t->dti_info.block_size + DTI_WARP - 1) / DTI_WARP) +
-                  t->dti_thread / DTI_WARP + t->dti_adds++ * 0x10001U;
+                  t->dti_thread / DTI_WARP + t->dti_adds++ * DTI_TURN_STRIDE;
   if (dti_same_pair(mask, dti_high((uint64_t)cell), (uint32_t)(uint64_t)cell)) {
     term = dti_lanes_reduce(mask, term, false);
     if (dti_rank(mask) == 0)

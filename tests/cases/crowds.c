@@ -43,7 +43,33 @@ TEST_WITH(twenty_million_tenths_in_classes_do_not_drift, ON_BOTH | LARGE) {
   check_classes(TOO_LONG_FOR_COPIES, 5, 200000, 100, 1e-4);
 }
 
-/* The same through shared memory, in one block. */
+DT_KERNEL(to_a_neighbour, xy_args, t, a) {
+  size_t next = dt_index(t) + 1;
+  for (size_t k = 0; k < a->n; k++)
+    dt_atomic_add(t, a->y, next, dt_scale(t, dt_load(t, a->x, next), (dt_real)0.1));
+}
+
+/* Each term is a fifth of a last place. If a thread's draws were alike, it would mend all of its
+ * adds or none. */
+TEST(the_adds_of_one_thread_are_mended_evenly) {
+  const size_t threads = 96, len = threads + 1;
+  const dt_real start = 0x1p22F, place = 0.5F;
+  problem p = pose(len, all_equal_to(1, len), len);
+  p.a.n = 64;
+  dt_fill(p.tape, p.a.y, start);
+  dt_launch(p.tape, &to_a_neighbour, dt_threads(threads), &p.a);
+  dt_seed(p.tape, p.a.x, start);
+  dt_seed(p.tape, p.a.y, 1);
+  dt_backward(p.tape);
+  REQUIRE_OK(p.tape);
+  const dt_real *y = values_of(p.tape, p.a.y), *dx = grads_of(p.tape, p.a.x);
+  for (size_t i = 1; i < len; i++) {
+    CHECK_NEAR(y[i] - start, 6.4, 4 * place / 6.4);
+    CHECK_NEAR(dx[i] - start, 6.4, 4 * place / 6.4);
+  }
+}
+
+/* by_class through shared memory, in one block. */
 DT_KERNEL(by_class_in_a_block, xy_args, t, a) {
   size_t i = dt_thread_index(t), classes = (size_t)a->which;
   dt_array x = dt_shared(t, classes), y = dt_shared(t, classes);
