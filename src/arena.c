@@ -194,7 +194,8 @@ void dti_arena_free(dt_tape *tape) {
   arena->count = arena->current = 0;
 }
 
-/* Whether the segments, as they are, serve recordings like those so far. */
+/* Whether the segments, as they are, serve recordings like those so far. `wanted` never falls, so
+ * only a guess can be too large, and a loop gives it back once. */
 static bool serves(dt_tape *tape, size_t wanted) {
   const dti_arena *arena = &tape->arena;
   size_t reserved = dt_tape_bytes_reserved(tape), cap = dti_arena_cap(tape);
@@ -203,7 +204,7 @@ static bool serves(dt_tape *tape, size_t wanted) {
            reserved >= least(tape->options.initial_bytes, cap);
   size_t needed = most(arena->most, tape->options.initial_bytes);
   return arena->count <= 1 && reserved <= cap && reserved + DTI_PAGE_UNIT > least(needed, cap) &&
-         reserved <= 2 * most(wanted, GPU_LEAST_SEGMENT);
+         reserved <= most(wanted + DTI_PAGE_UNIT, 2 * GPU_LEAST_SEGMENT);
 }
 
 /* Graphs may be replayed at any time, so their segments stay, and a larger one joins them. */
@@ -228,6 +229,8 @@ bool dti_arena_fit(dt_tape *tape) {
   dti_arena *arena = &tape->arena;
   size_t initial = tape->options.initial_bytes;
   size_t wanted = most(initial, arena->most + arena->most / 4);
+  if (arena->most)
+    wanted = most(wanted, GPU_LEAST_SEGMENT);
   if (arena->held)
     fit_beside_graphs(tape);
   if (arena->held || (!wanted && !arena->count) || serves(tape, wanted + arena->waves))
@@ -242,8 +245,6 @@ bool dti_arena_fit(dt_tape *tape) {
     take_all_allowed(tape);
   if (!tape->backend->is_gpu)
     wanted = arena->count ? 0 : initial;
-  else if (arena->most)
-    wanted = most(wanted, GPU_LEAST_SEGMENT);
   size_t with_waves = whole_pages(wanted + arena->waves, cap);
   wanted = whole_pages(wanted, cap);
   /* Waves make do with what they find. */

@@ -124,6 +124,23 @@ TEST_WITH(the_tape_grows_to_what_was_needed, ON_BOTH | LARGE) {
   CHECK(dt_tape_bytes_reserved(p.tape) <= 3 * dt_tape_bytes_needed(p.tape));
 }
 
+/* The first tape learns the need. The second one's guess is its whole cap, over twice that. */
+TEST_WITH(a_reset_gives_back_a_guess_that_was_too_large, ON_GPU) {
+  test_schedule(0, 64); /* the size depends on how lanes are grouped */
+  const size_t threads = 16384;
+  dt_options options = test_options();
+  for (int tapes = 0; tapes < 2; tapes++) {
+    problem p = pose_churn(options, threads, 400);
+    dt_launch(p.tape, &churn, dt_threads(threads), &p.a);
+    size_t needed = dt_tape_bytes_needed(p.tape);
+    REQUIRE_OK(p.tape);
+    CHECK(dt_tape_bytes_reserved(p.tape) > needed + needed / 2);
+    dt_tape_reset(p.tape);
+    CHECK_NEAR((double)dt_tape_bytes_reserved(p.tape), 1.25 * (double)needed, 1e-4);
+    options.max_bytes = needed / 3 * 7;
+  }
+}
+
 TEST(a_small_launch_reserves_little_and_initial_bytes_reserve_at_once) {
   dt_options options = test_options();
   problem small = pose_churn(options, 3, 1);
