@@ -148,7 +148,7 @@ TEST(every_run_gives_one_hash) {
   dt_real *grads = NEW(dt_real, mix_gradients());
   int cores = omp_get_max_threads ? omp_get_max_threads() : 1;
   uint64_t first = 0;
-  for (int run = 0; run < (TEST_EMULATED ? 8 : 100); run++) {
+  for (int run = 0; run < (TEST_EMULATED || TEST_FOR_RACECHECK ? 8 : 100); run++) {
     test_context("run %d", run);
     test_schedule((uint64_t)run, run % 4 == 3 ? 64 : 32);
     if (omp_set_num_threads && !test_on_gpu())

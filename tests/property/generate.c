@@ -2,17 +2,10 @@
  * launch overlap only where they are read, so every program is free of races and deadlocks. */
 #include "trial.h"
 
+#include "support/test.h"
+
 /* Past this, the bound on the rounding of a float says little. */
 #define MOST_WORK_A_THREAD 2500U
-
-/* racecheck reports an element of shared memory that a thread touched before it returned, if
- * another touches it after the next barrier. So for that tool a launch has shared arrays or early
- * returns, and not both. */
-#ifdef DEVTAPE_RACECHECK
-#define FOR_RACECHECK true
-#else
-#define FOR_RACECHECK false
-#endif
 
 typedef struct {
   uint32_t state;
@@ -220,8 +213,11 @@ static void make_launch(generator *g, const trial *tr, uint32_t threads) {
   where->threads += where->threads < kind->least_threads ? where->block_size : 0;
   where->mortal = one_in(g, 3) ? ~0U : below(g, ~0U);
   g->narrowest = least(between(g, LAUNCH, LANE + 3), LANE);
-  g->shares = launch->stated && (!FOR_RACECHECK || one_in(g, 2));
-  g->returns = !(FOR_RACECHECK && g->shares);
+  /* racecheck reports an element of shared memory that a thread touched before it returned, if
+   * another touches it after the next barrier. So for that tool a launch has shared arrays or early
+   * returns, and not both. */
+  g->shares = launch->stated && (!TEST_FOR_RACECHECK || one_in(g, 2));
+  g->returns = !(TEST_FOR_RACECHECK && g->shares);
   choose_views(g, tr, where->views);
   uint32_t work = least(narrower(kind->work / where->threads, 8), MOST_WORK_A_THREAD);
   work = between(g, work / 2, work);

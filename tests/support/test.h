@@ -13,6 +13,12 @@
 #define TEST_EMULATED 0
 #endif
 
+#ifdef DEVTAPE_RACECHECK
+#define TEST_FOR_RACECHECK 1
+#else
+#define TEST_FOR_RACECHECK 0
+#endif
+
 /* Sets the emulator's schedule. At a width of 64, lanes that stay together are never split. */
 #if TEST_EMULATED
 #include "emulator/machine/emulator.h"
