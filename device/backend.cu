@@ -1,6 +1,7 @@
 /* The GPU back end: its table, its device and its memory. All work goes on the tape's stream. */
 #include "gpu.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,14 +27,18 @@ static bool find_device(dt_tape *tape) {
                   tape->options.device, count);
 }
 
+/* The limit belongs to the device. Without the lock, one host thread could lower another's. */
 static bool make_stack_room(dt_tape *tape) {
-  size_t bytes = 0;
-  const char *doing = "making room for stack_bytes";
-  return !tape->options.stack_bytes ||
-         (dti_gpu_check(tape, doing, GPU(DeviceGetLimit)(&bytes, GPU(LimitStackSize))) &&
-          (bytes >= tape->options.stack_bytes ||
-           dti_gpu_check(tape, doing,
-                         GPU(DeviceSetLimit)(GPU(LimitStackSize), tape->options.stack_bytes))));
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  size_t bytes = 0, wanted = tape->options.stack_bytes;
+  if (!wanted)
+    return true;
+  pthread_mutex_lock(&lock);
+  GPU(Error_t) error = GPU(DeviceGetLimit)(&bytes, GPU(LimitStackSize));
+  if (error == GPU(Success) && bytes < wanted)
+    error = GPU(DeviceSetLimit)(GPU(LimitStackSize), wanted);
+  pthread_mutex_unlock(&lock);
+  return dti_gpu_check(tape, "making room for stack_bytes", error);
 }
 
 /* Asking for a device's properties takes long, so the name is kept. */

@@ -44,6 +44,22 @@ static inline bool dti_cuda_fits(const void *entry, unsigned threads) {
          threads <= (unsigned)attributes.maxThreadsPerBlock;
 }
 
+/* The limit belongs to the kernel, which other host threads may be launching with other sizes. So
+ * all set the same one. */
+static inline cudaError_t dti_cuda_allow_all_shared(const void *entry) {
+  cudaFuncAttributes attributes;
+  int device = 0, most = 0;
+  cudaError_t error = cudaFuncGetAttributes(&attributes, entry);
+  if (error == cudaSuccess)
+    error = cudaGetDevice(&device);
+  if (error == cudaSuccess)
+    error = cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
+  if (error == cudaSuccess)
+    error = cudaFuncSetAttribute(entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 most - (int)attributes.sharedSizeBytes);
+  return error;
+}
+
 /* Launches with the caller's CUDA runtime, which alone knows the kernel. Returns an error text. */
 template <typename Recorder, typename Args>
 static const char *dti_cuda_launch(void (*entry)(Recorder, Args), unsigned blocks, unsigned threads,
@@ -52,8 +68,7 @@ static const char *dti_cuda_launch(void (*entry)(Recorder, Args), unsigned block
   void *parameters[] = {(void *)&recorder, (void *)&args};
   cudaError_t error = cudaSuccess;
   if (shared_bytes > 32768)
-    error = cudaFuncSetAttribute((const void *)entry, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 (int)shared_bytes);
+    error = dti_cuda_allow_all_shared((const void *)entry);
   if (error == cudaSuccess)
     error = cudaLaunchKernel((const void *)entry, dim3(blocks), dim3(threads), parameters,
                              shared_bytes, (cudaStream_t)stream);

@@ -6,6 +6,7 @@
 #include "port.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 /* The tests ask for the GPU by this name. */
 #define DTI_VENDOR_KIND "cuda"
@@ -58,6 +59,7 @@ inline Error_t DeviceGetLimit(size_t *bytes, int) { return answer(bytes, emulato
 inline Error_t DeviceSetLimit(int, size_t bytes) {
   if (bytes > (size_t)512 * 1024)
     return "invalid argument";
+  usleep(20000); /* a GPU is slow at this too, which lets other host threads in */
   emulator_set_stack_limit(bytes);
   return Success;
 }
