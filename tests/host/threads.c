@@ -39,11 +39,12 @@ static void *work(void *argument) {
   return NULL;
 }
 
-/* Runs a job on each of WORKERS threads, and waits for them. */
+/* Runs a job on each of WORKERS threads, and waits for them. racecheck can deadlock when host
+ * threads call CUDA at once, so for it they take turns. */
 static job *run_jobs(void *(*body)(void *)) {
   job *jobs = NEW(job, WORKERS);
   pthread_t threads[WORKERS];
-  int started = 0;
+  int started = 0, joined = 0;
   for (; started < WORKERS; started++) {
     job *next = &jobs[started];
     next->options = test_options();
@@ -51,9 +52,11 @@ static job *run_jobs(void *(*body)(void *)) {
     snprintf(next->name, sizeof next->name, "abacus-%d", started);
     if (pthread_create(&threads[started], NULL, body, next) != 0)
       break;
+    if (TEST_FOR_RACECHECK)
+      pthread_join(threads[joined++], NULL);
   }
-  for (int k = 0; k < started; k++)
-    pthread_join(threads[k], NULL);
+  while (joined < started)
+    pthread_join(threads[joined++], NULL);
   return jobs;
 }
 
@@ -71,7 +74,8 @@ DT_KERNEL(through_shared, xy_args, t, a) {
   dt_atomic_add(t, a->y, 0, dt_load(t, cells, a->n - 1));
 }
 
-#define LAUNCHES 50
+/* Many, so that the threads' launches overlap. */
+#define LAUNCHES (TEST_FOR_RACECHECK ? 2 : 50)
 
 /* 36 to 42 KiB, for which a kernel's limit is raised. */
 static void *work_in_shared(void *argument) {
