@@ -117,8 +117,9 @@ TEST(checkpoints_give_the_gradient_of_one_tape_in_the_fewest_steps) {
     compare_with_one_tape(cases[k][0], cases[k][1]);
 }
 
+/* racecheck takes milliseconds for each launch. A thousand steps repeat to the same depth. */
 TEST_WITH(checkpoints_reverse_ten_thousand_steps, ON_BOTH | LARGE) {
-  compare_with_one_tape(10000, 40);
+  compare_with_one_tape(TEST_FOR_RACECHECK ? 1000 : 10000, 40);
 }
 
 static void check_untouched(const ring *r) {
