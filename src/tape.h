@@ -195,14 +195,18 @@ static inline void dti_end_hold(dt_tape *const *held) { dti_let_go(*held); }
 #define DTI_HOLD(tape)                                                                             \
   dt_tape *const held __attribute__((cleanup(dti_end_hold), unused)) = dti_hold(tape)
 
-/* error.c */
+/* errors/status.c */
 bool dti_fail(dt_tape *tape, dt_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void dti_fail_create(const char *message);
 dt_status dti_status(dt_tape *tape);
 bool dti_check_abi(dt_tape *tape, const char *call, const char *what, uint32_t abi);
-bool dti_read_state(dt_tape *tape);
+
+/* errors/faults.c */
 void dti_refuse_overwrite(dt_tape *tape);
+
+/* errors/state.c */
+bool dti_read_state(dt_tape *tape);
 void dti_judge_state(dt_tape *tape);
 dt_status dti_poll(dt_tape *tape);
 
