@@ -93,8 +93,9 @@ bool dti_check_arrays_made(dt_tape *tape, const char *call, const dt_kernel *ker
  * to free, in which an access to the others is a fault. They are no error in themselves, since a
  * field that was never set may hold the remains of any handle.
  *
- * A recording kernel finds released and foreign arrays itself. A kernel that only runs has no
- * gradients to misplace, and may use a handle that was changed, unless it has tangents. */
+ * A recording kernel finds released, foreign and moved arrays itself, but can't name them. A kernel
+ * that only runs has no gradients to misplace, and may use a handle that was changed, unless it has
+ * tangents. */
 bool dti_screen_arguments(dt_tape *tape, const void *args, size_t bytes, bool record, char **copy) {
   *copy = NULL;
   any_array array;

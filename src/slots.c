@@ -3,8 +3,7 @@
 
 #include <stdlib.h>
 
-_Static_assert(offsetof(dti_slot, generation) == DTI_GENERATION_OFFSET,
-               "the recorder reads the generation there");
+_Static_assert(offsetof(dti_slot, seal) == DTI_SEAL_OFFSET, "the recorder reads the seal there");
 _Static_assert(offsetof(dti_state, replays) == DTI_REPLAYS_OFFSET, "and the replays there");
 
 #define CHUNK_BYTES (DTI_SLOTS_PER_CHUNK * sizeof(dti_slot))
@@ -70,7 +69,7 @@ uint32_t dti_new_slot(dt_tape *tape, const char *call) {
     slot = arrays->count - 1;
   }
   arrays->info[slot] =
-      (dti_array_info){.generation = dti_new_serial(), .root = slot, .in_use = true};
+      (dti_array_info){.generation = 2 * dti_new_serial() + 1, .root = slot, .in_use = true};
   return slot;
 }
 
@@ -85,7 +84,7 @@ bool dti_publish_slot(dt_tape *tape, uint32_t slot, bool fresh) {
   tape->sums.current = false;
   dti_slot entry = {.grad = info->grad,
                     .len = info->len,
-                    .generation = info->generation,
+                    .seal = info->generation ? dti_seal(info->generation, info->value) : 0,
                     .flag_index = info->flag_index,
                     .root = dti_slot_entry(tape, info->root),
                     .value = info->value,

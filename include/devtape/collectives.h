@@ -72,6 +72,7 @@ DTI_INLINE dt_array dti_next_shared(dt_thread *t, dt_real *values, size_t n, boo
   if (allowed && fits && n && dti_has_shared_room(t, (size_t)use->used + taken)) {
     a.value = fresh ? dti_shared_room(t) + use->used : values;
     a.len = n;
+    a.dti_which.generation = dti_seal(0U, a.value);
     dti_fault_if(t, !dti_take_shared(t, key, a.value, taken), DTI_FAULT_UNEVEN_SHARED, 0);
     use->named += (uint32_t)n;
     use->used += taken;

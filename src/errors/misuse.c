@@ -37,7 +37,8 @@ void dti_describe_misuse(const dt_tape *tape, const dti_fault *fault, char *text
       SAY("the handle of %s has fields that were changed; dt_array_slice makes a part of an array",
           array);
     else
-      SAY("an array belongs to another tape, was released, or was never made");
+      SAY("an array belongs to another tape, was released, or was never made; or the `value` of "
+          "its handle was changed");
     break;
   case DTI_FAULT_CONSTANTS:
     SAY("a variable with a derivative went into element %llu of the constants %s; make the array "

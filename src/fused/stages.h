@@ -9,7 +9,7 @@
 
 /* Whether the host keeps this slot's values. Once an array is released, its memory may be gone. */
 DTI_INLINE bool dti_host_keeps(const dti_slot *root) {
-  return root->generation && dti_needs_keeping(root);
+  return root->seal && dti_needs_keeping(root);
 }
 
 /* Follows no link: on a full tape, versions may have been overwritten. */
@@ -36,7 +36,7 @@ DTI_INLINE void dti_turn_view(const dti_launch *launch, dti_slot *entry) {
     version = version->older;
   entry->view.found = version;
   entry->view.shift = version ? (uintptr_t)dti_kept_values(version) - (uintptr_t)root->value : 0;
-  entry->keeping.pass = version ? 0 : dti_pass_for(time, entry->generation);
+  entry->keeping.pass = version ? 0 : dti_pass_for(time, entry->seal);
   entry->view.target = (uintptr_t)entry->grad;
 }
 

@@ -23,14 +23,17 @@ DTI_INLINE bool dti_below_three(int index, uint32_t fault) {
 DTI_INLINE dti_access dti_check_access(dt_thread *t, const dt_array *a, size_t i, size_t n) {
   const dti_identity *identity = &a->dti_which;
   /* For a lean thread the host looks through the arguments. nvcc would not merge the passes of a
-   * fold across the read of the generation. */
+   * fold across the read of the seal. */
   bool own = t->dti_lean || identity->tape_id == t->dti_info.tape_id;
-  const uint32_t *generation =
-      (const uint32_t *)((uintptr_t)identity->entry + DTI_GENERATION_OFFSET);
+  const uint32_t *word = (const uint32_t *)((uintptr_t)identity->entry + DTI_SEAL_OFFSET);
   /* An array may be released between a fused launch and its sweep. */
   bool asks = own & (identity->entry != NULL) & !(t->dti_fused.run && t->dti_info.repeats);
+  /* dt_run has no gradients to misplace, and takes a moved handle. A shared array's seal is 0. */
+  const uint32_t seal =
+      dti_seal(identity->generation,
+               !DTI_ON_GPU && dti_only_runs(t) && asks ? identity->entry->value : a->value);
   if (!t->dti_lean && !dti_merges_passes(t) && t->dti_fused.run != DTI_SECOND_RUN)
-    own &= dti_read_constant(generation, asks, identity->generation) == identity->generation;
+    own &= dti_read_constant(word, asks, identity->entry ? seal : 0) == seal;
   size_t len = own ? a->len : 0;
   bool inside = (i < len) & (n <= 1 || n <= len - i);
   uint32_t what = own ? DTI_FAULT_INDEX | identity->slot << 8 : (uint32_t)DTI_FAULT_FOREIGN;

@@ -13,11 +13,9 @@ DTI_INLINE bool dti_not_before(uint32_t time, uint32_t other) {
   return time && (int32_t)(time - other) >= 0;
 }
 
-/* Says of a slot that it has this generation, that its root knows of the loads of the launch at
+/* Says of a slot that it has this seal, that its root knows of the loads of the launch at
  * this time, and that the array itself holds the values for them. It is never 0. */
-DTI_INLINE uint32_t dti_pass_for(uint32_t time, uint32_t generation) {
-  return time + generation * 0x9e3779b4U;
-}
+DTI_INLINE uint32_t dti_pass_for(uint32_t time, uint32_t seal) { return time + seal * 0x9e3779b4U; }
 
 /* The values of an array from before a write. They start DTI_PAGE_UNIT bytes after this. */
 typedef struct dti_version {

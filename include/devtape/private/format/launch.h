@@ -11,14 +11,14 @@
 #include "trace.h"
 
 /* Raised with every change to a private struct or to the format. */
-#define DTI_LAYOUT_VERSION 5U
+#define DTI_LAYOUT_VERSION 6U
 #define DTI_ABI (DTI_LAYOUT_VERSION << 8 | (uint32_t)sizeof(dt_real))
 
 /* An array, as the back end sees it. A stamp is the serial number of a launch. */
 typedef struct dti_slot {
   DTI_ALIGNED(16) void *grad;
   uint64_t len;
-  uint32_t generation;   /* changes when the slot is released */
+  uint32_t seal;         /* see dti_seal; 0 once the array is released */
   uint32_t flag_index;   /* its place in dti_launch_flags, shared with its slices */
   struct dti_slot *root; /* the whole array, of which this may be a slice */
   void *value;
@@ -34,7 +34,11 @@ typedef struct dti_slot {
   dti_view view;
 } dti_slot;
 
-#define DTI_GENERATION_OFFSET 16U /* NVRTC has no offsetof */
+/* What a handle must match: its generation, which is odd, and where its values lie. The tape names
+ * elements by their index, so it would misplace the gradients of a handle that was moved. */
+#define dti_seal(generation, value) ((generation) ^ (uint32_t)(uintptr_t)(value))
+
+#define DTI_SEAL_OFFSET 16U /* NVRTC has no offsetof */
 #define DTI_SLOTS_PER_CHUNK 1024U
 #define DTI_WRITTEN_FLAGS 120U
 #define DTI_OVERLAPPING (DTI_WRITTEN_FLAGS - 1) /* the flag index of arrays that overlap others */

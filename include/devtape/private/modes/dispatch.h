@@ -66,6 +66,8 @@ DTI_INLINE void dti_begin(dt_thread *t, const dti_launch *launch, uint32_t kind)
   DTI_IF_SECOND_ORDER(dti_dual_begin(t, launch));
 }
 
+DTI_INLINE bool dti_only_runs(const dt_thread *t) { return t->dti_mode == DTI_MODE_RUN; }
+
 /* Whether the thread writes a tape. A fold then takes a Jacobian, and is otherwise a plain call. */
 DTI_INLINE bool dti_records(const dt_thread *t) {
   return t->dti_mode == DTI_MODE_RECORD || (DTI_HAS_TRACE && t->dti_mode == DTI_MODE_TRACE);

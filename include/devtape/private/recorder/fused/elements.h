@@ -33,15 +33,14 @@ DTI_INLINE bool dti_lies_inside(const dt_thread *t, const dt_array *a, size_t i,
 /* For a first run that has no pass. Tells later writers that the launch has loaded from the array,
  * and returns the shift of its values. An array may be released between the launch and a recheck.
  */
-DTI_OUTLINE uint64_t dti_ask_for_pass(dti_slot *entry, uint32_t generation, uint32_t time,
-                                      bool recheck) {
-  if (!entry || (!recheck && entry->generation != generation))
+DTI_OUTLINE uint64_t dti_ask_for_pass(dti_slot *entry, uint32_t seal, uint32_t time, bool recheck) {
+  if (!entry || (!recheck && entry->seal != seal))
     return DTI_NO_SHIFT;
   if (recheck)
     return entry->view.shift;
   dti_store_relaxed(&entry->root->keeping.read, time);
   dti_device_fence();
-  dti_store_relaxed(&entry->keeping.pass, dti_pass_for(time, generation));
+  dti_store_relaxed(&entry->keeping.pass, dti_pass_for(time, seal));
   return 0;
 }
 
@@ -62,19 +61,20 @@ DTI_INLINE void dti_read_cells(dt_thread *t, const dt_array *a, uint64_t shift, 
 /* One test stands for all checks. These two return whether the elements may be touched. */
 DTI_INLINE bool dti_read_first(dt_thread *t, const dt_array *a, size_t i, int n, dt_real *values) {
   const dti_identity *which = &a->dti_which;
-  const uint32_t time = dti_time_of(t->dti_info.stamp);
+  const uint32_t time = dti_time_of(t->dti_info.stamp),
+                 seal = dti_seal(which->generation, a->value);
   const bool inside = dti_lies_inside(t, a, i, n);
   t->dti_fused.loaded |= dti_root_bit(a);
   const uint32_t *pass =
       (const uint32_t *)((uintptr_t)which->entry + offsetof(dti_slot, keeping.pass));
-  if (!DTI_RARELY((dti_read_word_if(pass, dti_lies_inside(t, a, 0, 1)) !=
-                   dti_pass_for(time, which->generation)) |
-                  !inside)) {
+  if (!DTI_RARELY(
+          (dti_read_word_if(pass, dti_lies_inside(t, a, 0, 1)) != dti_pass_for(time, seal)) |
+          !inside)) {
     dti_read_cells(t, a, 0, i, true, n, values);
     return true;
   }
   uint64_t shift = dti_ask_for_pass(which->tape_id == t->dti_info.tape_id ? which->entry : NULL,
-                                    which->generation, time, t->dti_info.repeats != 0);
+                                    seal, time, t->dti_info.repeats != 0);
   const bool own = shift != DTI_NO_SHIFT;
   dti_fault_if(t, !(own & inside),
                own ? DTI_FAULT_INDEX | which->slot << 8 : (uint32_t)DTI_FAULT_FOREIGN,
