@@ -75,8 +75,11 @@ DTI_INLINE void dt_fold_while(dt_thread *t, dt_while_fn more, dt_fold_fn fn, voi
 DTI_INLINE void dt_jacobian(dt_thread *t, dt_fold_fn fn, const void *data, int n_in,
                             const dt_real *in, int n_out, dt_real *out, dt_real *jacobian) {
   dti_fold_call call = {fn, data, n_in, n_out, 0, ~0U, NULL};
-  if (dti_fold_sizes_hold(t, n_in, n_out, false))
-    dti_plain_jacobian(t, call, in, out, jacobian);
+  if (!dti_fold_sizes_hold(t, n_in, n_out, false))
+    return;
+  if (dti_runs_first(t))
+    dti_first_run_jacobian(t, call, in);
+  dti_plain_jacobian(t, call, in, out, jacobian);
 }
 
 #endif

@@ -137,8 +137,9 @@ void dti_describe_misuse(const dt_tape *tape, const dti_fault *fault, char *text
     SAY("dt_thread_coord and dt_block_coord take axis 0, 1 or 2, not %lld", (long long)detail);
     break;
   case DTI_FAULT_STRAY:
-    SAY("a dt_var came from another thread or launch, or was never set; pass variables on through "
-        "a dt_array or a collective, and not through raw memory");
+    SAY("a dt_var came from another thread or launch, left a fold other than through `out`, or was "
+        "never set; pass variables on through a dt_array or a collective, and not through raw "
+        "memory");
     break;
   case DTI_FAULT_UNSEEN_BARRIER:
     SAY("warps of a block exchange shared element %llu with no dt_sync between them; the tape does "
@@ -178,8 +179,8 @@ void dti_describe_misuse(const dt_tape *tape, const dti_fault *fault, char *text
         "the sweep; put the variable itself into the data, and pass the data's size");
     break;
   case DTI_FAULT_LEAK:
-    SAY("a dt_var got into or out of a step of dt_iterate other than through `in` and `out`, or "
-        "came from another thread or launch");
+    SAY("a dt_var got into or out of a fold or a step of dt_iterate other than through `in` and "
+        "`out`, or came from another thread or launch");
     break;
   case DTI_FAULT_NO_CURVATURE:
     SAY("a result depends on an operation that has no finite second derivative at its operands, "

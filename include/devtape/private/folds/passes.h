@@ -53,7 +53,8 @@ DTI_INLINE void dti_spoil_outputs(int n_out, dt_var *out) {
 }
 
 /* Calls the function. An output may have a derivative only by way of the inputs, and so with their
- * tag. Outside `tag_bits`, its id is not looked at. */
+ * tag. Outside `tag_bits`, its id is not looked at. In a fused kernel constants have ids too, so
+ * there dti_first_run_fold makes these checks. */
 DTI_INLINE void dti_call_folded(dt_thread *t, dti_fold_call call, const dt_var *x, dt_var *y,
                                 uint32_t tag_bits) {
   DTI_UNROLL
@@ -62,7 +63,7 @@ DTI_INLINE void dti_call_folded(dt_thread *t, dti_fold_call call, const dt_var *
   call.fn(t, call.data, x, y);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++) {
-    bool foreign = y[i].dti_id && (y[i].dti_id & tag_bits) != dti_own_tag(t);
+    bool foreign = !t->dti_fused.run && y[i].dti_id && (y[i].dti_id & tag_bits) != dti_own_tag(t);
     dti_fault_if(t, foreign,
                  y[i].dti_id == DTI_UNSET ? DTI_FAULT_FOLD_UNSET : DTI_FAULT_FOLD_CAPTURE,
                  (uint64_t)i);
@@ -218,13 +219,18 @@ DTI_INLINE void dti_plain_jacobian(dt_thread *t, dti_fold_call call, const dt_re
 }
 
 /* A fold in the first run of a fused kernel. The scales of its inputs are halved on the way in, so
- * a derivative that comes another way is larger than all others. */
+ * a derivative that comes another way is larger than all others. Their ids get the fold's tag,
+ * which only the outputs lose again, so a variable that leaves another way stands out too. */
 DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *in,
                                    dt_var *out) {
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  uint32_t tag = dti_own_tag(t);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
-    x[j] = dti_var(in[j].dti_value, dti_make_term(in[j].dti_scale / 2, in[j].dti_id));
+    tag &= ~in[j].dti_id;
+  DTI_UNROLL
+  for (int j = 0; j < call.n_in; j++)
+    x[j] = dti_var(in[j].dti_value, dti_make_term(in[j].dti_scale / 2, in[j].dti_id | tag));
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     y[i] = dti_var(DTI_NAN, dti_make_term(0, DTI_UNSET));
@@ -235,8 +241,17 @@ DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_va
   for (int i = 0; i < call.n_out; i++) {
     dti_fault_if(t, y[i].dti_id == DTI_UNSET, DTI_FAULT_FOLD_UNSET, (uint64_t)i);
     dti_fault_if(t, DTI_MATH(fabs)(y[i].dti_scale) > most, DTI_FAULT_FOLD_CAPTURE, (uint64_t)i);
-    out[i] = dti_var(y[i].dti_value, dti_make_term(2 * y[i].dti_scale, y[i].dti_id));
+    out[i] = dti_var(y[i].dti_value, dti_make_term(2 * y[i].dti_scale, y[i].dti_id & ~tag));
   }
+}
+
+/* The same checks for dt_jacobian. No value is used, so the compiler drops the arithmetic. */
+DTI_INLINE void dti_first_run_jacobian(dt_thread *t, dti_fold_call call, const dt_real *in) {
+  dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  DTI_UNROLL
+  for (int j = 0; j < call.n_in; j++)
+    x[j] = dti_var(in[j], dti_make_term(dti_power_of_two(-(int)t->dti_fold_depth), 0));
+  dti_first_run_fold(t, call, x, y);
 }
 
 #if DTI_HAS_SECOND_ORDER
@@ -273,8 +288,9 @@ DTI_INLINE void dti_fold_through(dt_thread *t, dti_fold_call call, const dt_var 
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++) {
-    dti_fault_if(t, in[j].dti_id && (in[j].dti_id & DTI_TAG_BITS) != dti_own_tag(t),
-                 DTI_FAULT_FOLD_CAPTURE, 0);
+    dti_fault_if(
+        t, !t->dti_fused.run && in[j].dti_id && (in[j].dti_id & DTI_TAG_BITS) != dti_own_tag(t),
+        DTI_FAULT_FOLD_CAPTURE, 0);
     x[j] = in[j];
     x[j].dti_id ^= in[j].dti_id ? DTI_TAG_BITS : 0;
   }
