@@ -50,37 +50,43 @@ DTI_INLINE void *take_memory(const keep_request *request, uint64_t bytes) {
 #endif
 
 #if DTI_ON_GPU
-DTI_INLINE uint32_t roots_of(const keep_request *request) {
-  return request->job.all ? request->all.count : request->job.count;
+/* Returns whether there is a new version to fill. */
+DTI_INLINE bool begin_version(const keep_request *request, dti_slot *root) {
+  const dti_keep_job *job = &request->job;
+  void *memory = NULL;
+  if (dti_host_keeps(root)) {
+    memory = take_memory(request, dti_version_bytes(root, request->real_bytes));
+    dti_begin_version(root, job->time, memory);
+    if (memory)
+      root->keeping.kept = job->time;
+    else
+      root->keeping.lost = job->time;
+  }
+  if (job->bookmark)
+    root->keeping.bookmarked = root->keeping.newest;
+  return memory != NULL;
 }
 
-DTI_INLINE dti_slot *root_of(const keep_request *request, uint32_t k) {
-  return dti_slot_in(request->all.table, request->job.all ? k : request->job.roots[k]);
+/* Place k in the list of roots that are due. It holds a slot, or 0. */
+DTI_INLINE uint32_t *due_place(const keep_request *request, uint32_t k) {
+  return &dti_slot_in(request->all.table, k)->keeping.due;
 }
 #endif
 
 DTI_GLOBAL void begin_versions(DTI_PARAMETER keep_request request) {
 #if DTI_ON_GPU
   const dti_keep_job *job = &request.job;
-  EACH_ITEM(k, roots_of(&request)) {
-    dti_slot *root = root_of(&request, (uint32_t)k);
+  EACH_ITEM(k, job->all ? request.all.count : job->count) {
+    const uint32_t slot = job->all ? (uint32_t)k : job->roots[k];
+    dti_slot *root = dti_slot_in(request.all.table, slot);
     bool named_before = false;
     for (uint32_t earlier = 0; !job->all && earlier < k; earlier++)
-      named_before |= job->roots[earlier] == job->roots[k];
-    if (named_before || root->root != root)
-      continue;
-    root->keeping.due = 0;
-    if (dti_host_keeps(root)) {
-      void *memory = take_memory(&request, dti_version_bytes(root, request.real_bytes));
-      dti_begin_version(root, job->time, memory);
-      root->keeping.due = memory != NULL;
-      if (memory)
-        root->keeping.kept = job->time;
-      else
-        root->keeping.lost = job->time;
-    }
-    if (job->bookmark)
-      root->keeping.bookmarked = root->keeping.newest;
+      named_before |= job->roots[earlier] == slot;
+    const bool due = !named_before && root->root == root && begin_version(&request, root);
+    if (!job->all)
+      *due_place(&request, (uint32_t)k) = due ? slot : 0;
+    else if (due)
+      *due_place(&request, dti_fetch_add_u32(&request.launch.state->fused.due_roots, 1)) = slot;
   }
 #else
   (void)request;
@@ -89,10 +95,13 @@ DTI_GLOBAL void begin_versions(DTI_PARAMETER keep_request request) {
 
 DTI_GLOBAL void fill_versions(DTI_PARAMETER keep_request request) {
 #if DTI_ON_GPU
-  for (uint32_t k = 0; k < roots_of(&request); k++) {
-    const dti_slot *root = root_of(&request, k);
-    if (root->root != root || !root->keeping.due)
+  const uint32_t count =
+      request.job.all ? request.launch.state->fused.due_roots : request.job.count;
+  for (uint32_t k = 0; k < count; k++) {
+    const uint32_t slot = *due_place(&request, k);
+    if (!slot)
       continue;
+    const dti_slot *root = dti_slot_in(request.all.table, slot);
     const uint64_t words = root->len * (request.real_bytes / 4), span = DTI_WORDS_IN_FLIGHT * BLOCK;
     for (uint64_t first = dti_gpu_block(0) * span; first < words;
          first += dti_gpu_grid_dim(0) * span)
@@ -113,6 +122,8 @@ static void gpu_keep(dt_tape *tape, const dti_keep_job *job) {
     words = dti_most(words, tape->arrays.info[job->roots[k]].len * tape->real_bytes / 4);
   request.launch.state = tape->state;
   dti_lend_gpu_arena(tape, &request.launch, 0);
+  if (job->all)
+    tape->backend->zero(tape, &tape->state->fused.due_roots, sizeof(uint32_t));
   if (dti_gpu_launch(tape, "keeping values", begin_versions,
                      blocks_for(tape, job->all ? tape->arrays.count : job->count), BLOCK, 0,
                      request))

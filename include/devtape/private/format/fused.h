@@ -36,13 +36,13 @@ typedef struct {
   dti_version *found; /* where the last search for a version ended */
 } dti_view;
 
-/* A slot's part in keeping values. All but the first two fields count only in a root. */
+/* A slot's part in keeping values. All but `pass`, `safe` and `due` count only in a root. */
 typedef struct {
   uint32_t pass; /* that lets a launch load from it without more ado: see dti_pass_for */
   uint32_t safe; /* the time of a launch that may write it without looking at the root */
   uint32_t read; /* the time of the last fused launch that loaded from it */
   uint32_t asked, begun, kept; /* the time of the last version, as the work on it goes on */
-  uint32_t due;  /* whether the host's last call has begun a version that it has yet to fill */
+  uint32_t due;  /* in slot k: the k-th root whose version the host's last call has yet to fill */
   uint32_t lost; /* the time of the last write whose old values found no room */
   dti_version *newest;
   dti_version *bookmarked; /* the newest one that a rewind leaves */
@@ -82,6 +82,7 @@ typedef struct {
 typedef struct {
   uint32_t halted; /* whether the sweep may not run */
   uint32_t doubts;
+  uint32_t due_roots; /* after the host has asked to keep all: see dti_keeping.due */
   dti_recheck rechecks[DTI_RECHECKS];
 } dti_fused_sweep;
 
