@@ -10,11 +10,12 @@ extern "C" {
 #endif
 
 typedef struct {
-  size_t launches;    /* on the tape */
-  bool unswept;       /* whether one was made since the last dt_backward */
-  bool marked;        /* whether slots may hold the marks of one */
-  uint32_t sharing;   /* roots that were wrapped over the values of another */
-  uint32_t lost;      /* a wrapped array that was released after the sweep, or 0 */
+  size_t launches;  /* on the tape */
+  size_t unrewound; /* their count when dt_launch_and_backward last left its memory behind, or 0 */
+  bool unswept;     /* whether one was made since the last dt_backward */
+  bool marked;      /* whether slots may hold the marks of one */
+  uint32_t sharing; /* roots that were wrapped over the values of another */
+  uint32_t lost;    /* a wrapped array that was released after the sweep, or 0 */
   dti_ranges uploads; /* that the user has released, and a second run may still read */
 } dti_fused_launches;
 

@@ -94,6 +94,7 @@ void dti_drop_fused(dt_tape *tape) {
   if (--tape->fused.launches)
     return;
   tape->fused.lost = 0;
+  tape->fused.unrewound = 0;
   if (tape->fused.uploads && !tape->backend->capturing(tape) && tape->backend->wait(tape))
     dti_free_uploads(tape, &tape->fused.uploads);
 }

@@ -122,10 +122,12 @@ static bool run_waves(dt_tape *tape, waves *w) {
 }
 
 /* A fused launch needs no waves, and no copy of the gradients: its sweep starts only if all of its
- * first run went well. The arena is rewound only if it holds nothing for earlier fused launches.
- * Should the journals not fit, the next call takes the ordinary tape. */
+ * first run went well. Should the journals not fit, the next call takes the ordinary tape.
+ *
+ * To rewind the arena takes a copy of all that earlier fused launches have loaded. So the first
+ * call after such a launch leaves its memory behind, and only further calls rewind. */
 static void run_fused(dt_tape *tape, waves *w) {
-  bool rewinds = !tape->fused.launches, unswept = tape->fused.unswept;
+  bool rewinds = tape->fused.launches == tape->fused.unrewound, unswept = tape->fused.unswept;
   size_t steps = tape->step_count;
   tape->backend->arena->wave_room(
       tape, dti_fused_guess(tape, w->kernel, w->args, w->plan.launch.threads) + DTI_SPARE_BYTES);
@@ -140,6 +142,7 @@ static void run_fused(dt_tape *tape, waves *w) {
     dti_rewind(tape, &w->bookmark);
   else if (tape->status == DT_OK)
     dti_drop_steps(tape, steps);
+  tape->fused.unrewound = tape->fused.launches;
 }
 
 static void run_recorded(dt_tape *tape, waves *w) {
