@@ -5,7 +5,7 @@
 #include "tape.h"
 
 /* The first slot after `slot` in a group that is marked, or 0. Start with 0. */
-static uint32_t next_in(const dt_tape *tape, const dti_marks *marks, uint32_t slot) {
+uint32_t dti_next_marked(const dt_tape *tape, const dti_marks *marks, uint32_t slot) {
   for (slot++; slot < tape->arrays.count;) {
     if (slot < DTI_SLOTS_A_GROUP)
       return slot;
@@ -21,7 +21,7 @@ static uint32_t next_in(const dt_tape *tape, const dti_marks *marks, uint32_t sl
 
 /* Goes through the slots that were touched since the reader last forgot them, and some others. */
 uint32_t dti_next_touched(const dt_tape *tape, dti_stamp_reader reader, uint32_t slot) {
-  return next_in(tape, &tape->arrays.touched[reader], slot);
+  return dti_next_marked(tape, &tape->arrays.touched[reader], slot);
 }
 
 /* For a stamp that the host itself keeps, such as that of a fill. */
@@ -53,7 +53,7 @@ void dti_read_stamps(dt_tape *tape) {
   if (tape->arrays.count > DTI_SLOTS_A_GROUP &&
       tape->backend->copy(tape, &marks, &tape->state->marks, sizeof marks, DTI_TO_HOST))
     tape->backend->zero(tape, &tape->state->marks, sizeof marks);
-  for (uint32_t slot = 0; (slot = next_in(tape, &marks, slot));)
+  for (uint32_t slot = 0; (slot = dti_next_marked(tape, &marks, slot));)
     slot = read_group(tape, slot);
 }
 

@@ -145,7 +145,8 @@ struct dt_tape {
 
   const char *holder; /* the host thread that is in a call, or NULL */
   dt_status status;
-  bool heard; /* whether a call has returned this error */
+  bool heard;        /* whether a call has returned this error */
+  uint32_t failures; /* errors that resets have forgotten */
   char message[DTI_MESSAGE_BYTES];
   dti_state *state;    /* in the back end's memory */
   dti_state seen;      /* as last read */
@@ -231,6 +232,7 @@ bool dti_since(uint32_t stamp, uint32_t first);
 
 /* stamps.c */
 typedef void (*dti_survey_fn)(dt_tape *tape, uint32_t slot, const dti_slot *entry, void *context);
+uint32_t dti_next_marked(const dt_tape *tape, const dti_marks *marks, uint32_t slot);
 uint32_t dti_next_touched(const dt_tape *tape, dti_stamp_reader reader, uint32_t slot);
 void dti_note_touched(dt_tape *tape, uint32_t slot);
 void dti_forget_touched_slots(dt_tape *tape, dti_stamp_reader reader);

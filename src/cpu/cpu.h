@@ -21,6 +21,7 @@ typedef struct {
   dti_page *last_pages;        /* of each block; NULL if they did not fit */
   _Atomic uint64_t next_block; /* may run past the last */
   atomic_bool stopped;         /* whether no more blocks are to be started */
+  dti_marks loaded;            /* by a first run */
   /* For pages.c. */
   pthread_mutex_t lock;
   pthread_cond_t changed;
@@ -48,6 +49,7 @@ typedef struct {
   int count;
   dti_worker *workers;
   size_t host_memory; /* 0 until it is needed */
+  dti_marks loaded;   /* by fused launches since the reset */
 } dti_cpu;
 
 /* backend.c */
@@ -63,6 +65,7 @@ void dti_worker_fault(dti_worker *worker, uint32_t what, uint32_t thread);
 
 /* fused.c */
 extern const dti_fused_calls dti_cpu_fused;
+void dti_cpu_note_loads(dt_tape *tape, const dti_launch *launch, const dti_marks *loaded);
 void dti_cpu_keep_values(dt_tape *tape, dti_slot *root, uint32_t time);
 
 /* forks.c */

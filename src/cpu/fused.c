@@ -1,9 +1,28 @@
-/* Fused launches on the CPU: keeping values, and the sweep. */
+/* Fused launches on the CPU: keeping values, and the sweep. Both look only at the groups of slots
+ * that such launches have loaded from. */
 #include "../fused/stages.h"
 #include "cpu.h"
 
 static dti_slot *entry_of(const dt_tape *tape, uint32_t slot) {
   return tape->arrays.info[slot].in_use ? dti_slot_entry(tape, slot) : NULL;
+}
+
+static dti_marks *all_loads(const dt_tape *tape) { return &((dti_cpu *)tape->context)->loaded; }
+
+/* They follow the launch's flags. */
+static dti_marks *loads_of(const dti_launch *launch) {
+  return (dti_marks *)((char *)launch->flags + DTI_FLAGS_BYTES);
+}
+
+/* Follows a first run. */
+void dti_cpu_note_loads(dt_tape *tape, const dti_launch *launch, const dti_marks *loaded) {
+  dti_marks *all = all_loads(tape);
+  for (size_t k = 0; k < DTI_MAX_SLOTS / DTI_SLOTS_A_ROW; k++)
+    all->rows[k] |= loaded->rows[k];
+  for (size_t k = 0; k < DTI_GROUPS_A_ROW; k++)
+    all->columns[k] |= loaded->columns[k];
+  if (launch->flags)
+    *loads_of(launch) = *loaded;
 }
 
 void dti_cpu_keep_values(dt_tape *tape, dti_slot *root, uint32_t time) {
@@ -23,32 +42,38 @@ static bool has_room(dt_tape *tape, size_t bytes) {
   return has;
 }
 
-static void cpu_keep(dt_tape *tape, const dti_keep_job *job) {
-  for (uint32_t k = 0; k < (job->all ? tape->arrays.count : job->count); k++) {
-    dti_slot *root = entry_of(tape, job->all ? k : job->roots[k]);
-    if (!root || root->root != root)
-      continue;
-    if (dti_host_keeps(root)) {
-      if (!job->optional || has_room(tape, dti_version_bytes(root, tape->real_bytes)))
-        dti_cpu_keep_values(tape, root, job->time);
-      else
-        root->keeping.lost = job->time;
-    }
-    if (job->bookmark)
-      root->keeping.bookmarked = root->keeping.newest;
+static void keep_root(dt_tape *tape, const dti_keep_job *job, dti_slot *root) {
+  if (!root || root->root != root)
+    return;
+  if (dti_host_keeps(root)) {
+    if (!job->optional || has_room(tape, dti_version_bytes(root, tape->real_bytes)))
+      dti_cpu_keep_values(tape, root, job->time);
+    else
+      root->keeping.lost = job->time;
   }
+  if (job->bookmark)
+    root->keeping.bookmarked = root->keeping.newest;
+}
+
+static void cpu_keep(dt_tape *tape, const dti_keep_job *job) {
+  for (uint32_t k = 0; k < job->count; k++)
+    keep_root(tape, job, entry_of(tape, job->roots[k]));
+  for (uint32_t slot = 0; job->all && (slot = dti_next_marked(tape, all_loads(tape), slot));)
+    keep_root(tape, job, entry_of(tape, slot));
   if (tape->arena.overflowed)
     dti_poll(tape);
 }
 
 static void cpu_forget(dt_tape *tape, bool since_bookmark) {
-  for (uint32_t slot = 1; slot < tape->arrays.count; slot++)
+  for (uint32_t slot = 0; (slot = dti_next_marked(tape, all_loads(tape), slot));)
     dti_forget_versions(dti_slot_entry(tape, slot), since_bookmark);
+  if (!since_bookmark)
+    memset(all_loads(tape), 0, sizeof(dti_marks));
 }
 
 static void cpu_sweep(dt_tape *tape, dti_second_run *run) {
   dti_launch *launch = &run->plan.launch;
-  for (uint32_t slot = 1; slot < tape->arrays.count; slot++)
+  for (uint32_t slot = 0; (slot = dti_next_marked(tape, loads_of(launch), slot));)
     if (entry_of(tape, slot))
       dti_turn_view(launch, entry_of(tape, slot));
   tape->state->fused.doubts = 0;

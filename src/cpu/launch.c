@@ -90,6 +90,7 @@ static uint32_t work(dti_worker *worker, dti_job *job) {
   worker->stream.turn_page = dti_turn_cpu_page;
   worker->stream.take_memory = dti_take_cpu_memory;
   worker->stream.keep_values = dti_keep_on_cpu;
+  worker->stream.loaded = &job->loaded;
   worker->stream.meet = dti_meet_on_fibres;
   worker->stack = dti_borrow_stack(worker->number, ((dti_cpu *)tape->context)->count,
                                    tape->options.stack_bytes);
@@ -121,6 +122,7 @@ static void *take_zeroed(dt_tape *tape, size_t bytes) {
 bool dti_cpu_launch(dt_tape *tape, const dt_kernel *kernel, dti_plan *plan, const void *args) {
   dti_launch *launch = &plan->launch;
   bool record = launch->kind == DTI_LAUNCH_RECORD;
+  bool first_run = launch->kind == DTI_LAUNCH_FIRST_RUN && !launch->repeats;
   dti_job job = {.tape = tape,
                  .kernel = kernel,
                  .plan = plan,
@@ -132,8 +134,8 @@ bool dti_cpu_launch(dt_tape *tape, const dt_kernel *kernel, dti_plan *plan, cons
     launch->flags = take_zeroed(tape, DTI_FLAGS_BYTES);
     job.last_pages = dti_arena_take(tape, plan->blocks * sizeof *job.last_pages);
     launch->first_pages = (char *)job.last_pages;
-  } else if (launch->kind == DTI_LAUNCH_FIRST_RUN && !launch->repeats) {
-    launch->flags = take_zeroed(tape, DTI_FLAGS_BYTES);
+  } else if (first_run) {
+    launch->flags = take_zeroed(tape, DTI_FLAGS_BYTES + sizeof job.loaded);
     launch->first_pages = take_zeroed(tape, dti_notes_bytes(plan->blocks, launch->block_size));
   }
   uint32_t longest = 0;
@@ -141,6 +143,8 @@ bool dti_cpu_launch(dt_tape *tape, const dt_kernel *kernel, dti_plan *plan, cons
   longest = work(dti_this_worker(tape), &job);
   pthread_cond_destroy(&job.changed);
   pthread_mutex_destroy(&job.lock);
+  if (first_run)
+    dti_cpu_note_loads(tape, launch, &job.loaded);
   if (plan->stop_bytes)
     plan->blocks = dti_least(plan->blocks, job.next_block);
   return !record || tape->arena.overflowed ||

@@ -18,6 +18,7 @@ DTI_INLINE void dti_forget_versions(dti_slot *entry, bool since_bookmark) {
   uint32_t lost = since_bookmark ? entry->keeping.lost : 0;
   entry->keeping = DTI_LITERAL(dti_keeping, 0, 0, 0, 0, 0, 0, 0, lost, left, left);
   entry->view.found = NULL;
+  entry->view.shift = 0;
 }
 
 /* Points the view at the values that the launch saw: the oldest version that is not older

@@ -52,6 +52,7 @@ typedef struct dti_stream {
   void (*turn_page)(struct dti_stream *stream);
   void *(*take_memory)(struct dti_stream *stream, size_t bytes);
   void (*keep_values)(struct dti_stream *stream, dti_slot *root, uint32_t time);
+  dti_marks *loaded;    /* the arrays that a first run has loaded from */
   dti_recheck *recheck; /* of the block, where a first run is repeated */
   /* Returns once all live threads of the scope wait, with their offers in place. It is true for one
    * of them, which runs before the others. */
@@ -72,6 +73,11 @@ DTI_INLINE void *dti_take_memory(dti_stream *stream, uint64_t bytes) {
 }
 DTI_INLINE void dti_keep_values(dti_stream *stream, dti_slot *root, uint32_t time) {
   stream->keep_values(stream, root, time);
+}
+
+DTI_OUTLINE void dti_mark_loaded(dti_stream *stream, const dti_slot *entry) {
+  dti_mark(stream->loaded, entry->number);
+  dti_mark(stream->loaded, entry->root->number);
 }
 
 /* A record has one lane, which has nobody to agree with. So its first try succeeds. */

@@ -76,6 +76,10 @@ DTI_INLINE bool dti_read_first(dt_thread *t, const dt_array *a, size_t i, int n,
   uint64_t shift = dti_ask_for_pass(which->tape_id == t->dti_info.tape_id ? which->entry : NULL,
                                     seal, time, t->dti_info.repeats != 0);
   const bool own = shift != DTI_NO_SHIFT;
+#if !DTI_ON_GPU
+  if (own)
+    dti_mark_loaded(t->dti_stream, which->entry);
+#endif
   dti_fault_if(t, !(own & inside),
                own ? DTI_FAULT_INDEX | which->slot << 8 : (uint32_t)DTI_FAULT_FOREIGN,
                n > 1 && own && i < a->len ? a->len : i);
