@@ -162,10 +162,11 @@ static uint32_t barrier_check(dt_tape *tape, const dti_plan *plan) {
     return DTI_CHECK_NOT;
   if (tape->backend->capturing(tape))
     return DTI_CHECK_BY_REPLAY;
-  uint32_t key = plan->known && plan->known->kernel
+  uint32_t key = plan->known && plan->known->kernel && plan->known->kernel->dti_name
                      ? (uint32_t)(uintptr_t)plan->known->kernel
                      : (uint32_t)dti_least(launch->stamp - launch->first_stamp, PLACES_TOLD_APART);
-  key = dti_scramble(dti_scramble(key) + launch->shared * DTI_MAX_BLOCK + launch->block_size);
+  key = dti_scramble(dti_scramble(key) + launch->shared * DTI_MAX_BLOCK + launch->block_size) +
+        tape->failures;
   dti_sweep_count *count = &((dti_gpu *)tape->context)->counts[key % DTI_COUNTED_KERNELS];
   if (count->key != key)
     *count = {key, 0};

@@ -109,6 +109,14 @@ dt_status dt_tape_sync(dt_tape *tape) {
   return dti_status(tape);
 }
 
+/* Some checks run in a kernel's first sweeps, and then only at times. The error may have come from
+ * one of those, or have kept it from running. */
+static void restart_samples(dt_tape *tape) {
+  tape->failures++;
+  for (uint32_t k = 0; k < DTI_KNOWN_KERNELS; k++)
+    tape->arena.known[k].sampled_sweeps = 0;
+}
+
 /* Forgets an error that a call has returned. Any other stays, and on a GPU it may only show now.
  * Returns false if the back end's state can't be read. */
 static bool settle_error(dt_tape *tape, bool capturing) {
@@ -117,6 +125,7 @@ static bool settle_error(dt_tape *tape, bool capturing) {
     tape->status = DT_OK;
     tape->message[0] = 0;
     tape->graphs.replay_failed = false;
+    restart_samples(tape);
   }
   if (capturing)
     return true;
