@@ -7,10 +7,15 @@
 #include "inspection.h"
 #include "tape.h"
 
-typedef struct {
+/* Of more overlaps than this, only those that steps have touched are asked about. */
+#define MANY_OVERLAPS 256U
+
+typedef struct inquiry {
   dt_tape *tape;
   dti_inspections *job;
   uint32_t slot;
+  void (*ask_about)(const struct inquiry *q, uint32_t overlapping_slot);
+  uint32_t overlaps; /* so far */
 } inquiry;
 
 void dti_end_inspections(dt_tape *tape, dti_inspections *job) {
@@ -66,24 +71,37 @@ static void ask(const inquiry *q, uint32_t code, uint32_t writer, uint32_t fille
   dti_add_inspection(tape, q->job, &inspection);
 }
 
-static bool ask_about_overwrite(const dti_range *values, void *context) {
-  const inquiry *q = context;
+static void ask_about_overwrite(const inquiry *q, uint32_t other) {
   const dti_array_info *target = &q->tape->arrays.info[q->slot];
-  const dti_array_info *writer = &q->tape->arrays.info[values->id];
+  const dti_array_info *writer = &q->tape->arrays.info[other];
   /* The values of a released array may be the user's, and now another's. Its gradients stay. */
   if (!writer->active || (!writer->generation && !dti_same_gradients(target, writer)))
-    return true;
+    return;
   if (target->unseen & DTI_UNSEEN_SET)
-    ask(q, DTI_FAULT_SET_OVER, values->id, writer->filled, 0);
+    ask(q, DTI_FAULT_SET_OVER, other, writer->filled, 0);
   /* A fill passes no gradient on, so dt_run may add to what it cleared. */
   if (target->unseen & DTI_UNSEEN_RUN)
-    ask(q, DTI_FAULT_RUN_OVER, values->id, writer->copied_into, 0);
-  return true;
+    ask(q, DTI_FAULT_RUN_OVER, other, writer->copied_into, 0);
 }
 
-static void ask_about_overlaps(inquiry *q, dti_range_fn fn) {
+static bool ask_about_range(const dti_range *values, void *context) {
+  inquiry *q = context;
+  q->ask_about(q, values->id);
+  return ++q->overlaps < MANY_OVERLAPS;
+}
+
+static void ask_about_touched(dt_tape *tape, uint32_t slot, const dti_slot *entry, void *context) {
+  const inquiry *q = context;
+  (void)entry;
+  if (dti_values_overlap(tape, slot, q->slot))
+    q->ask_about(q, slot);
+}
+
+static void ask_about_overlaps(inquiry *q) {
   const dti_array_info *info = &q->tape->arrays.info[q->slot];
-  dti_each_overlap(q->tape->arrays.values, info->value, info->len * q->tape->real_bytes, fn, q);
+  if (!dti_each_overlap(q->tape->arrays.values, info->value, info->len * q->tape->real_bytes,
+                        ask_about_range, q))
+    dti_survey_touched(q->tape, DTI_FOR_SWEEPS, ask_about_touched, q);
 }
 
 /* Notes that dt_set_values has written an array, or that dt_run may. */
@@ -117,19 +135,17 @@ void dti_check_unseen(dt_tape *tape) {
   }
   dti_inspections job = {.count = 0};
   for (size_t k = 0; k < list->count; k++)
-    ask_about_overlaps(&(inquiry){tape, &job, list->slots[k]}, ask_about_overwrite);
+    ask_about_overlaps(&(inquiry){tape, &job, list->slots[k], ask_about_overwrite, 0});
   dti_end_inspections(tape, &job);
   dti_forget_unseen(tape);
 }
 
-static bool ask_about_twin(const dti_range *values, void *context) {
-  const inquiry *q = context;
+static void ask_about_twin(const inquiry *q, uint32_t other) {
   const dti_array_info *reader = &q->tape->arrays.info[q->slot];
-  const dti_array_info *writer = &q->tape->arrays.info[values->id];
+  const dti_array_info *writer = &q->tape->arrays.info[other];
   if (writer->root != reader->root && writer->active && writer->generation &&
       !(reader->grad && dti_same_gradients(reader, writer)))
-    ask(q, DTI_FAULT_TWIN, values->id, writer->copied_into, q->tape->stamp);
-  return true;
+    ask(q, DTI_FAULT_TWIN, other, writer->copied_into, q->tape->stamp);
 }
 
 /* Follows a step that was given this array. If an earlier step wrote the same values under a name
@@ -139,6 +155,6 @@ void dti_check_twins(dt_tape *tape, uint32_t slot) {
   if (!tape->arrays.info[info->root].has_twin || !info->active || tape->step_count < 2)
     return;
   dti_inspections job = {.count = 0};
-  ask_about_overlaps(&(inquiry){tape, &job, slot}, ask_about_twin);
+  ask_about_overlaps(&(inquiry){tape, &job, slot, ask_about_twin, 0});
   dti_end_inspections(tape, &job);
 }
