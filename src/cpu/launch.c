@@ -41,10 +41,12 @@ static dti_page run_block(dti_worker *worker, size_t block) {
   stream->first = stream->id = 1;
   stream->used = stream->top = 0;
   stream->id_base = dti_id_base(launch->stamp, 0);
-  stream->listed = 0;
+  stream->listed = stream->open_uses = 0;
   stream->remembered = 0;
   running = stream;
   dti_run_block(worker);
+  if (stream->open_uses && launch->kind == DTI_LAUNCH_FIRST_RUN)
+    dt_abi_fault_here(DTI_FAULT_COPIED_THREAD, 0);
   dti_end_block(worker);
   if (launch->shared) {
     dti_flush_deposits(worker, worker->job->tape->real_bytes);

@@ -182,6 +182,9 @@ void dti_describe_misuse(const dt_tape *tape, const dti_fault *fault, char *text
     SAY("a dt_var got into or out of a fold or a step of dt_iterate other than through `in` and "
         "`out`, or came from another thread or launch");
     break;
+  case DTI_FAULT_COPIED_THREAD:
+    SAY("a fused kernel used a copy of its dt_thread; pass it by pointer");
+    break;
   case DTI_FAULT_NO_CURVATURE:
     SAY("a result depends on an operation that has no finite second derivative at its operands, "
         "such as a root or a length at 0, or a decomposition with equal values; or a tangent is "

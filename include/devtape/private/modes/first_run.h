@@ -140,6 +140,7 @@ DTI_INLINE void dti_first_run_end(dt_thread *t, dti_recheck *recheck) {
                     left < launch->block_size ? (uint32_t)left : launch->block_size);
   else if (threads && launch->first_pages)
     dti_xor_u64(&dti_note_of(t)->first_digest, dti_pair(writes, loads));
+  dti_settle_uses(t);
   if (!recheck)
     dti_report_fault(t);
 }

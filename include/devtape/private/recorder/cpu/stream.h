@@ -52,6 +52,7 @@ typedef struct dti_stream {
   void (*turn_page)(struct dti_stream *stream);
   void *(*take_memory)(struct dti_stream *stream, size_t bytes);
   void (*keep_values)(struct dti_stream *stream, dti_slot *root, uint32_t time);
+  uint32_t open_uses;   /* see dti_count_use */
   dti_marks *loaded;    /* the arrays that a first run has loaded from */
   dti_recheck *recheck; /* of the block, where a first run is repeated */
   /* Returns once all live threads of the scope wait, with their offers in place. It is true for one

@@ -132,6 +132,7 @@ DTI_LOCAL_WORK bool dti_read_in_run(dt_thread *t, const dt_array *a, size_t i, i
   const bool inside = f->run == DTI_FIRST_RUN ? dti_read_first(t, a, i, n, values)
                                               : dti_read_second(t, a, i, n, values);
   bool own_work = f->wrote & dti_root_bit(a);
+  dti_count_use(t);
   /* The second run repeats a fold's function many times, so a fold can't use the journal. */
   if (t->dti_fold_depth) {
     if (f->run == DTI_FIRST_RUN && DTI_RARELY(own_work && inside))
@@ -161,6 +162,7 @@ DTI_LOCAL_WORK bool dti_write_in_run(dt_thread *t, const dt_array *a, size_t i, 
   bool writes = inside & (i < (a->len & ~launch->repeats));
   f->wrote |= dti_root_bit(a);
   f->effects = 1;
+  dti_count_use(t);
   f->writes_digest = (f->writes_digest ^ f->writes_digest >> 15) * 0x2c1b3c6dU + dti_word_of(value);
   if (key != f->last_written && writes &&
       DTI_RARELY((dti_load_relaxed(&entry->written[adds]) != launch->stamp) ||

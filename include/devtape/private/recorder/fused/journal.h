@@ -23,6 +23,20 @@
 #define dti_swap_in_step dti_swap_u32
 #endif
 
+/* A copy of a dt_thread, which C can't refuse, would lose what a first run must remember. So on a
+ * CPU the thread and its block both count its uses. What the block has left in the end was a
+ * copy's. */
+#if DTI_ON_GPU
+#define dti_count_use(t) (void)0
+#define dti_settle_uses(t) (void)0
+#else
+DTI_INLINE void dti_count_use(dt_thread *t) {
+  t->dti_fused.uses++;
+  t->dti_stream->open_uses++;
+}
+#define dti_settle_uses(t) ((t)->dti_stream->open_uses -= (t)->dti_fused.uses)
+#endif
+
 /* The link to a page for which there was no memory. */
 #define DTI_MISSING_PAGE ((dti_journal_page *)1)
 
@@ -142,6 +156,7 @@ DTI_INLINE dt_real *dti_journal_cells(dt_thread *t, int n, bool writes) {
   dti_journal *journal = &t->dti_fused.journal;
   const uint32_t row = dti_journal_row(t), lanes = dti_journal_lanes(t);
   const uint32_t lane = t->dti_thread % DTI_WARP;
+  dti_count_use(t);
   if (DTI_RARELY((uint64_t)journal->at + (uint32_t)n > journal->rows))
     *journal = writes ? dti_find_to_write(t->dti_stream, dti_journal_head_of(t), journal->cells,
                                           row, (uint32_t)n, lanes, lane, !t->dti_info.repeats)

@@ -69,6 +69,7 @@ typedef struct DTI_TAG(dti_fused_state) {
   uint32_t lanes;    /* those of the warp that were at its last collective; 0 before the first */
   const void *frame; /* the top of the stack frame of its entry, on a CPU */
   dti_late_load late[DTI_LATE_LOADS];
+  uint32_t uses;         /* on a CPU: see dti_count_use */
   uint32_t last_written; /* a slot that is known to be ready for it, times 2, plus 1 for adds */
 
   /* Of the second run. A tape that does not dissolve lies outside the thread, since calls get its
