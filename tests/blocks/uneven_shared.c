@@ -80,3 +80,39 @@ TEST(sizes_and_buffers_that_differ_with_no_barrier) {
     CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "differ in their calls of dt_shared");
   }
 }
+
+/* Odd threads name the two arrays the other way round. With `n`, they move a handle too. */
+DT_KERNEL(swapped_tiles, xy_args, t, a) {
+  size_t i = dt_thread_index(t);
+  dt_array plain, squares;
+  if (i % 2) {
+    squares = dt_shared(t, 64);
+    plain = dt_shared(t, 64);
+    plain.value += a->n;
+  } else {
+    plain = dt_shared(t, 64);
+    squares = dt_shared(t, 64);
+  }
+  dt_var x = dt_load(t, a->x, i);
+  dt_store(t, plain, i, x);
+  dt_store(t, squares, i, dt_square(t, x));
+  dt_sync(t);
+  dt_store(t, a->y, i, dt_load(t, plain, i ^ 1));
+}
+
+TEST(the_order_of_the_calls_names_the_arrays_in_values_and_gradients_alike) {
+  const dt_real *x = small_numbers(64);
+  problem p = pose(64, x, 64);
+  solve(&p, &swapped_tiles, dt_with_shared(dt_blocks(1, 64), 128));
+  for (size_t i = 0; i < 64; i++) {
+    CHECK_EQUAL(p.y[i ^ 1], x[i] * x[i]);
+    CHECK_EQUAL(p.dx[i], 2 * x[i]);
+  }
+}
+
+TEST(a_moved_handle_of_a_shared_array_is_refused) {
+  problem p = pose(64, NULL, 64);
+  p.a.n = 1;
+  dt_launch(p.tape, &swapped_tiles, dt_with_shared(dt_blocks(1, 64), 128), &p.a);
+  CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "`value` of its handle was changed");
+}

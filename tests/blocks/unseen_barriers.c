@@ -123,3 +123,45 @@ TEST_WITH(a_slip_that_starts_later_is_found_by_a_later_check, ON_GPU) {
     sweep_rounds(&p, BEFORE_THE_LOAD, 1);
   CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "__syncthreads");
 }
+
+TEST_WITH(a_slip_is_found_again_after_a_reset, ON_GPU) {
+  problem p = pose(THREADS, small_numbers(THREADS), THREADS);
+  for (int k = 0; k < 3; k++) {
+    sweep_rounds(&p, BEFORE_THE_LOAD, 1);
+    CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "__syncthreads");
+  }
+}
+
+#if DTI_HAS_GPU
+
+DTI_GLOBAL void own_exchange(dt_recorder recorder, xy_args a) {
+#if DTI_ON_GPU
+  dt_thread t = dt_begin(recorder);
+  size_t own = dt_thread_index(&t);
+  dt_array tile = dt_shared(&t, 64);
+  dt_sync(&t);
+  dt_store(&t, tile, own, dt_load(&t, a.x, own));
+  barrier_or_slip(&t, a.which != NO_SLIP);
+  dt_atomic_add(&t, a.y, own, dt_load(&t, tile, own ^ 32));
+  dt_end(&t);
+#else
+  (void)recorder, (void)a;
+#endif
+}
+
+TEST_WITH(each_own_kernel_of_a_recording_is_checked_in_its_first_sweep, ON_GPU) {
+  for (int slipping = 0; slipping < 2; slipping++) {
+    problem p = pose(64, small_numbers(64), 64);
+    for (int k = 0; k < 2; k++) {
+      p.a.which = k == slipping ? BEFORE_THE_LOAD : NO_SLIP;
+      dt_recorder recorder = dt_record(p.tape, dt_with_shared(dt_blocks(1, 64), 64));
+      REQUIRE(!DTI_LAUNCH(own_exchange, 1, 64, 64 * sizeof(dt_real), dt_tape_stream(p.tape),
+                          recorder, p.a));
+    }
+    dt_seed(p.tape, p.a.y, 1);
+    dt_backward(p.tape);
+    CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "__syncthreads");
+  }
+}
+
+#endif

@@ -225,6 +225,21 @@ TEST(a_change_behind_the_back_of_the_library_is_an_error) {
   }
 }
 
+/* Only a sample of blocks shows this change. */
+TEST(a_change_of_raw_factors_is_found_again_after_each_reset) {
+  dt_tape *tape = test_tape();
+  raw_args a = pose_raw(tape, N);
+  for (int k = 0; FUSES && k < 5; k++) {
+    poke_args change = {(dt_real *)a.numbers + N, (dt_real)(k + 3)};
+    dt_launch(tape, &by_index, dt_threads(N), &a);
+    dt_run(tape, &poke, dt_threads(N), &change);
+    dt_seed(tape, a.y, 1);
+    dt_backward(tape);
+    CHECK_ERROR(tape, DT_ERROR_KERNEL, "by_index", "raw pointers");
+    dt_tape_reset(tape);
+  }
+}
+
 TEST(uploads_and_arrays_may_be_released_before_the_sweep) {
   dt_tape *tape = test_tape(), *other = test_tape();
   raw_args a = pose_raw(tape, N);

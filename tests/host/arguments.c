@@ -60,6 +60,14 @@ TEST(a_handle_that_was_changed_is_refused_where_it_is_used) {
   }
 }
 
+TEST(a_moved_handle_behind_a_pointer_is_refused) {
+  problem p = pose(N, small_numbers(N), N);
+  p.a.x.value++, p.a.x.len--;
+  pointer_args hidden = behind_pointer(p.tape, p.a);
+  dt_launch(p.tape, &square_behind_pointer, dt_threads(2), &hidden);
+  CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "`value` of its handle was changed");
+}
+
 DT_KERNEL(square_in_place, xy_args, t, a) {
   dt_store(t, a->y, 0, dt_square(t, dt_load(t, a->y, 0)));
 }

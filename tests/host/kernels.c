@@ -8,6 +8,10 @@ DT_KERNEL(add_square, xy_args, t, a) {
   dt_atomic_add(t, a->y, dt_index(t), dt_square(t, dt_load(t, a->x, dt_index(t))));
 }
 
+DT_FUSED_KERNEL(fused_add_square, xy_args, t, a) {
+  dt_atomic_add(t, a->y, dt_index(t), dt_square(t, dt_load(t, a->x, dt_index(t))));
+}
+
 DT_KERNEL(churn, xy_args, t, a) {
   size_t i = dt_index(t);
   dt_var x = dt_load(t, a->x, i), w = dt_load(t, a->x, a->x.len - 1), sum = dt_const(0);

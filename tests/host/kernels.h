@@ -9,6 +9,7 @@ DT_KERNEL_DECLARE(square, xy_args);
 
 /* y[i] += x[i]^2. */
 DT_KERNEL_DECLARE(add_square, xy_args);
+DT_KERNEL_DECLARE(fused_add_square, xy_args);
 
 /* y[i] = turns * x[i] * w, with a record for each turn; w is the last element of x. Threads before
  * `which` take one turn, and the others n. */

@@ -85,23 +85,29 @@ static int seed_result(dt_tape *tape, void *data) {
   return (int)dt_seed(tape, ((const xy_args *)data)->y, 1);
 }
 
-enum { WAVES, LOOP, SECOND_SWEEP, HIDDEN_RUN, SCHEDULES };
+enum { WAVES, LOOP, SECOND_SWEEP, HIDDEN_RUN, FUSED, SET_SLICED, SCHEDULES };
 
 static double seconds_a_schedule(int schedule, size_t slices) {
   problem p = pose_on(tape_with_slices(slices), 1, all_equal_to(1, 1), 1);
   xy_args run = {p.a.x, dt_array_constants(p.tape, "other", 1, NULL), 0, 0};
   pointer_args hidden = behind_pointer(p.tape, run);
   dt_loop loop = {2, 1, &p.a.y, 1, square_step, seed_result, &p.a};
+  dt_array sliced = dt_array_create(p.tape, "sliced", 450, NULL);
+  for (size_t k = 0; schedule == SET_SLICED && k < slices / 2; k++)
+    dt_array_slice(p.tape, sliced, k % 225, k / 225);
+  const dt_real *zeros = NEW(dt_real, sliced.len);
   clock_t start = clock();
   for (int k = 0; k < 300; k++) {
     dt_tape_reset(p.tape);
-    dt_launch(p.tape, &square, dt_threads(1), &p.a);
+    dt_launch(p.tape, schedule == FUSED ? &fused_add_square : &square, dt_threads(1), &p.a);
     if (schedule == WAVES)
       dt_launch_and_backward(p.tape, &add_square, dt_threads(1), &p.a);
     else if (schedule == LOOP)
       dt_checkpointed_backward(p.tape, &loop);
     else if (schedule == SECOND_SWEEP)
       dt_backward(p.tape);
+    else if (schedule == SET_SLICED)
+      dt_set_values(p.tape, sliced, zeros);
     else
       dt_run(p.tape, &square_behind_pointer, dt_threads(1), &hidden);
     dt_backward(p.tape);
@@ -132,5 +138,51 @@ TEST(a_crowded_tape_keeps_the_rules_of_waves_and_loops) {
       dt_launch_and_backward(p.tape, &square_behind_pointer, dt_threads(1), &hidden);
     CHECK_ERROR(p.tape, way ? DT_ERROR_ARGUMENT : DT_ERROR_KERNEL, "'output'",
                 way ? "not in the loop's state" : "both loads from and adds to");
+  }
+}
+
+TEST(an_overwrite_is_found_in_any_of_many_slices) {
+  const size_t n = 600;
+  dt_tape *tape = test_tape();
+  problem p = pose_on(tape, 1, all_equal_to(3, 1), n);
+  const dt_array whole = p.a.y;
+  for (size_t k = 0; k < n; k++)
+    dt_array_slice(tape, whole, k, 1);
+  for (size_t k = 0; k < n; k += n - 1) {
+    p.a.y = dt_array_slice(tape, whole, k, 1);
+    dt_launch(tape, &square, dt_threads(1), &p.a);
+    dt_set_values(tape, dt_array_slice(tape, whole, 1, n - 2), NEW(dt_real, n));
+    dt_seed(tape, p.a.y, 1);
+    sweep(&p);
+    CHECK_EQUAL(p.dx[0], 6);
+    dt_zero_grads(tape);
+    dt_set_values(tape, whole, NEW(dt_real, n));
+    dt_backward(tape);
+    CHECK_ERROR(tape, DT_ERROR_ARGUMENT, "dt_set_values overwrote 'output'");
+    start_over(&p);
+  }
+}
+
+/* Each input is a slice, whose slot lies far from that of its array and from those of the others.
+ */
+TEST(a_crowded_tape_keeps_what_fused_launches_loaded) {
+  const size_t n = 300;
+  problem p = pose_on(tape_with_slices(100), n, small_numbers(n), 1);
+  xy_args overwrite = {dt_array_constants(p.tape, "zeros", n, NULL), p.a.x, 0, 0};
+  pointer_args hidden = behind_pointer(p.tape, overwrite);
+  for (int round = 0; round < 2; round++) {
+    for (size_t k = 0; k < n; k++) {
+      xy_args a = {dt_array_slice(p.tape, p.a.x, k, 1), p.a.y, 0, 0};
+      if (k % 99 == 0)
+        dt_launch(p.tape, &fused_add_square, dt_threads(1), &a);
+    }
+    dt_run(p.tape, &square_behind_pointer, dt_threads(n), &hidden);
+    dt_seed(p.tape, p.a.y, 1);
+    sweep(&p);
+    const dt_real *x = round ? all_equal_to(4, n) : small_numbers(n);
+    for (size_t k = 0; k < n; k++)
+      CHECK_EQUAL(p.dx[k], k % 99 ? 0 : 2 * x[k]);
+    start_over(&p);
+    dt_set_values(p.tape, p.a.x, all_equal_to(4, n));
   }
 }

@@ -205,3 +205,20 @@ TEST(waves_may_load_from_one_half_of_an_array_and_add_to_the_other) {
   CHECK(dt_launch_and_backward(p.tape, &add_square, dt_threads(1), &a) == DT_OK);
   CHECK_EQUAL(grads_of(p.tape, a.x)[0], 6);
 }
+
+TEST(repeated_calls_after_a_fused_launch_take_no_more_memory) {
+  const size_t n = 256, calls = 10;
+  problem p = pose(n, all_equal_to(3, n), n);
+  xy_args last = {p.a.y, dt_array_create(p.tape, "last", n, NULL), 0, 0};
+  dt_launch(p.tape, &fused_add_square, dt_threads(n), &p.a);
+  dt_seed(p.tape, last.y, 1);
+  size_t needed = 0;
+  for (size_t k = 0; k < calls; k++) {
+    dt_launch_and_backward(p.tape, &fused_add_square, dt_threads(n), &last);
+    dt_set_values(p.tape, p.a.x, NEW(dt_real, n));
+    needed = k == 1 ? dt_tape_bytes_needed(p.tape) : needed;
+  }
+  CHECK_EQUAL(dt_tape_bytes_needed(p.tape), needed);
+  sweep(&p);
+  CHECK_EQUAL(sum_of(p.dx, n), calls * n * 4 * 27);
+}

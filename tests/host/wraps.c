@@ -69,6 +69,20 @@ TEST(values_under_two_names_may_be_read_but_not_passed_on) {
   }
 }
 
+TEST(a_copy_may_overwrite_values_that_were_written_under_another_name) {
+  problem p = pose(1, all_equal_to(3, 1), 1);
+  dt_real *pool = make_pool(p.tape);
+  xy_args first = {p.a.x, dt_array_wrap(p.tape, "one", 1, pool, pool + 1), 0, 0};
+  xy_args second = {dt_array_wrap(p.tape, "other", 1, pool, pool + 2), p.a.y, 0, 0};
+  dt_zero_grads(p.tape);
+  dt_launch(p.tape, &square, dt_threads(1), &first);
+  dt_copy(p.tape, second.x, p.a.x);
+  dt_launch(p.tape, &square, dt_threads(1), &second);
+  dt_seed(p.tape, p.a.y, 1);
+  sweep(&p);
+  CHECK_EQUAL(p.dx[0], 6);
+}
+
 TEST_WITH(host_memory_is_refused_on_a_gpu, ON_GPU) {
 #if defined(__HIP__)
   test_skip("HIP can't tell host memory");

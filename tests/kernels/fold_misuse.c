@@ -1,4 +1,5 @@
 /* Whatever would lose a gradient inside a fold is an error. */
+#include "support/fusing.h"
 #include "support/problem.h"
 
 enum misuse { NONE, STORE, ADD, LOAD, BARRIER, WARP_SUM, CAPTURE, RETURN_CAPTURED, CAPTURE_OUTER };
@@ -36,30 +37,35 @@ DT_FN void misbehave(dt_thread *t, const void *data, const dt_var *in, dt_var *o
   }
 }
 
-DT_KERNEL(misused_fold, xy_args, t, a) {
+FUSED_WITHOUT_GPU_COMPILER(misused_fold, xy_args, t, a) {
   surroundings around = {a, dt_load(t, a->x, 1)};
   dt_var in = dt_load(t, a->x, 0), out;
   dt_fold(t, misbehave, &around, 1, &in, 1, &out);
   dt_atomic_add(t, a->y, 0, out);
 }
 
-TEST(each_misuse_of_a_fold_is_reported) {
+static void check_misuses(const dt_kernel *kernel) {
   const char *const words[] = {"",           "output",     "output",     "input",     "collective",
                                "collective", "derivative", "derivative", "derivative"};
   const dt_real x[] = {3, 5};
   problem p = pose(2, x, 2);
-  solve(&p, &misused_fold, dt_blocks(1, 40));
+  solve(&p, kernel, dt_blocks(1, 40));
   CHECK_EQUAL(p.dx[0], 40 * 6);
   for (p.a.which = STORE; p.a.which <= CAPTURE_OUTER; p.a.which++) {
     test_context("misuse %d", p.a.which);
     start_over(&p);
     dt_seed(p.tape, p.a.y, 1);
-    dt_launch(p.tape, &misused_fold, dt_blocks(1, 40), &p.a);
+    dt_launch(p.tape, kernel, dt_blocks(1, 40), &p.a);
     dt_backward(p.tape);
     CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "fold", words[p.a.which]);
     CHECK_EQUAL(values_of(p.tape, p.a.y)[1], 0);
     CHECK_EQUAL(sum_of(grads_of(p.tape, p.a.x), 2), 0);
   }
+}
+
+TEST(each_misuse_of_a_fold_is_reported) {
+  check_misuses(&misused_fold);
+  check_misuses(ordinary_twin(&misused_fold));
 }
 
 DT_FN void look_up(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
@@ -86,6 +92,58 @@ TEST(a_fold_may_load_constants) {
   sweep(&p);
   CHECK_EQUAL(p.y[0], 15);
   CHECK_EQUAL(p.dx[0], 5);
+}
+
+DT_FN void squares_outside(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
+  **(dt_var *const *)data = dt_square(t, in[0]);
+  out[0] = in[0];
+}
+
+DT_FUSED_KERNEL(leaking_fold, xy_args, t, a) {
+  dt_var v = dt_load(t, a->x, 0), leaked = v, *outside = &leaked;
+  dt_fold(t, squares_outside, &outside, 1, &v, 1, &v);
+  dt_store(t, a->y, 0, leaked);
+}
+
+TEST(a_variable_may_leave_a_fold_only_as_an_output) {
+  const dt_kernel *kernels[] = {&leaking_fold, ordinary_twin(&leaking_fold)};
+  for (size_t k = 0; k < COUNT(kernels); k++) {
+    problem p = pose(1, small_numbers(1), 1);
+    dt_launch(p.tape, kernels[k], dt_threads(1), &p.a);
+    dt_seed(p.tape, p.a.y, 1);
+    dt_backward(p.tape);
+    CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "leaking_fold", "a fold", "`out`");
+  }
+}
+
+DT_FN void folds_times_outside(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
+  dt_fold(t, times_outside, data, 1, in, 1, out);
+}
+
+/* y = x times the slope of a function that multiplies by the table's first element. */
+DT_FUSED_KERNEL(captured_by_jacobian, table_args, t, a) {
+  surroundings around = {NULL, dt_load(t, a->table, 0)};
+  dt_real at = 7, value, slope;
+  dt_jacobian(t, folds_times_outside, &around, 1, &at, 1, &value, &slope);
+  dt_store(t, a->xy.y, 0, dt_scale(t, dt_load(t, a->xy.x, 0), slope));
+}
+
+TEST(the_function_of_a_jacobian_may_capture_a_constant_but_no_derivative) {
+  const dt_kernel *kernels[] = {&captured_by_jacobian, ordinary_twin(&captured_by_jacobian)};
+  const dt_real x = 3, factor = 5;
+  for (size_t k = 0; k < COUNT(kernels); k++) {
+    problem p = pose(1, &x, 1);
+    table_args a = {p.a, dt_array_constants(p.tape, "table", 1, &factor)};
+    dt_launch(p.tape, kernels[k], dt_threads(1), &a);
+    dt_seed(p.tape, p.a.y, 1);
+    sweep(&p);
+    CHECK_EQUAL(p.y[0], 15);
+    CHECK_EQUAL(p.dx[0], 5);
+    start_over(&p);
+    a.table = p.a.x;
+    dt_launch(p.tape, kernels[k], dt_threads(1), &a);
+    CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "a variable with a derivative got into");
+  }
 }
 
 DT_KERNEL(oversized_fold, xy_args, t, a) {

@@ -1,4 +1,5 @@
-/* Rows and axes out of range, variables from elsewhere, and copies of a thread. */
+/* Rows and axes out of range, moved handles, variables from elsewhere, and copies of a thread. */
+#include "support/fusing.h"
 #include "support/problem.h"
 
 /* `n` chooses the call, and `which` is its index. */
@@ -27,6 +28,34 @@ TEST(a_row_a_column_or_an_axis_out_of_range) {
     solve(&p, &one_of_three, dt_threads(70));
     CHECK_EQUAL(p.y[69], right[p.a.n]);
     start_over(&p);
+  }
+}
+
+/* Moves the handle of x by `n`, and that of y by `which`. */
+DT_FUSED_KERNEL(square_by_moved_handles, xy_args, t, a) {
+  dt_array x = a->x, y = a->y;
+  x.value += a->n;
+  y.value += a->which;
+  dt_store(t, y, 0, dt_square(t, dt_load(t, x, 0)));
+}
+
+TEST(a_handle_that_a_kernel_moves_is_refused_unless_it_only_runs) {
+  const dt_kernel *kernels[] = {&square_by_moved_handles, ordinary_twin(&square_by_moved_handles)};
+  const dt_real x[] = {3, 5};
+  for (int k = 0; k < 4; k++) {
+    test_context("case %d", k);
+    problem p = pose(2, x, 2);
+    solve(&p, kernels[k / 2], dt_threads(1));
+    CHECK_EQUAL(p.dx[0], 6);
+    start_over(&p);
+    p.a.which = k % 2;
+    p.a.n = k % 2 ? 0 : 1;
+    dt_launch(p.tape, kernels[k / 2], dt_threads(1), &p.a);
+    CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "square_by_moved_handles", "`value` of its handle");
+    start_over(&p);
+    dt_run(p.tape, kernels[k / 2], dt_threads(1), &p.a);
+    REQUIRE_OK(p.tape);
+    CHECK_EQUAL(values_of(p.tape, p.a.y)[p.a.which], x[p.a.n] * x[p.a.n]);
   }
 }
 
@@ -117,6 +146,23 @@ TEST(a_long_sum_through_copies_of_a_thread_does_not_drift) {
   p.a.n = 500000;
   solve(&p, &sums_through_copies, dt_threads(1));
   CHECK_NEAR(p.dx[0], 50000, 1e-4);
+}
+
+DT_FN dt_var block_sum_by_copy(dt_thread t, dt_var v) { return dt_block_sum(&t, v); }
+
+DT_FUSED_KERNEL(meets_through_copies, xy_args, t, a) {
+  dt_var x = dt_load(t, a->x, dt_index(t));
+  dt_store(t, a->y, dt_index(t), block_sum_by_copy(*t, dt_mul(t, x, block_sum_by_copy(*t, x))));
+}
+
+TEST(a_fused_kernel_refuses_a_copy_of_its_thread) {
+  const dt_real x[] = {3, 5};
+  problem p = pose(2, x, 2);
+  dt_launch(p.tape, &meets_through_copies, dt_blocks(1, 2), &p.a);
+  CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "meets_through_copies", "pass it by pointer");
+  start_over(&p);
+  solve(&p, ordinary_twin(&meets_through_copies), dt_blocks(1, 2));
+  CHECK_EQUAL(p.dx[0], 2 * 2 * (3 + 5));
 }
 
 #endif
