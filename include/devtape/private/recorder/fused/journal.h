@@ -147,8 +147,10 @@ DTI_INLINE dt_real *dti_journal_cells(dt_thread *t, int n, bool writes) {
                                           row, (uint32_t)n, lanes, lane, !t->dti_info.repeats)
                       : dti_find_to_read(dti_journal_head_of(t), journal->cells, row, (uint32_t)n,
                                          lanes, lane);
-  dt_real *cells = journal->cells;
-  return cells ? cells + (size_t)journal->at * lanes : NULL;
+  /* A choice between the sum and NULL can become instructions that ptxas 13.0 puts too close
+   * together, so that a stale register is taken for the NULL. */
+  const uint32_t rows = journal->cells ? journal->at : 0;
+  return (dt_real *)((uintptr_t)journal->cells + (size_t)rows * lanes * sizeof(dt_real));
 }
 
 /* Takes the next cell in order to write it. A recheck only moves on, and gets NULL. */
