@@ -25,21 +25,23 @@ DTI_INLINE void dti_move_on(dti_folded_loop *loop, const dt_real *values) {
 DTI_INLINE bool dti_take_stretch(dt_thread *t, dti_folded_loop *loop, dti_quick_result *r) {
   const int entries = loop->call.n_in * loop->call.n_out;
   dti_start_slopes(loop->call, r);
+  uint32_t left = DTI_LONG_SUM + 1;
   DTI_NO_UNROLL
-  for (uint32_t steps = 0; loop->more(loop->data, loop->x); steps++) {
+  while (loop->more(loop->data, loop->x)) {
     DTI_QUICK_RESULT(next);
     DTI_UNROLL
     for (int k = 0; k < entries; k++)
       next.slopes[k] = r->slopes[k];
     bool trusted = dti_quick_passes(t, loop->call, loop->x, &next);
-    if (DTI_RARELY(!trusted | (DTI_IS_FLOAT && steps == DTI_LONG_SUM)))
-      return true;
+    left = trusted ? left - DTI_IS_FLOAT : 0;
+    if (DTI_RARELY(!left))
+      break;
     DTI_UNROLL
     for (int k = 0; k < entries; k++)
       r->slopes[k] = next.slopes[k];
     dti_move_on(loop, next.values);
   }
-  return false;
+  return !left;
 }
 
 /* Copies column `pass` of a Jacobian, by selects, which keep it in registers. */

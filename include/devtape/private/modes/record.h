@@ -143,13 +143,14 @@ DTI_INLINE uint32_t dti_index_word(dti_access at) {
 }
 
 DTI_INLINE void dti_record_load(dt_thread *t, dti_access at, int n, dt_var *out) {
-  if (!(at.inside & (at.array->dti_which.active != 0)))
-    return;
-  uint32_t last = dti_write_loads(t->dti_stream, dti_array_word(at, (uint32_t)n), (uint32_t)n,
-                                  dti_index_word(at));
+  uint32_t last = 0;
+  if (at.inside & (at.array->dti_which.active != 0))
+    last = dti_write_loads(t->dti_stream, dti_array_word(at, (uint32_t)n), (uint32_t)n,
+                           dti_index_word(at));
   DTI_UNROLL
   for (int k = 0; k < n; k++)
-    out[k] = dti_var(out[k].dti_value, dti_make_term(1, last - (uint32_t)(n - 1 - k)));
+    out[k] = dti_var(out[k].dti_value,
+                     dti_make_term(last ? 1 : 0, last ? last - (uint32_t)(n - 1 - k) : 0));
 }
 
 /* The store of a constant is taped too, since it ends the life of the element's gradient. */

@@ -24,6 +24,16 @@ DTI_INLINE dt_real dti_normpdf(dt_real x) {
   return (dt_real)0.39894228040143267794 * dti_gaussian(x, (dt_real)0.5);
 }
 
+/* In the tail erfc magnifies the rounding of x / sqrt(2) by x^2, so that is corrected for. CUDA's
+ * own function does so behind a branch, which the passes of a fold can't share. */
+DTI_INLINE dt_real dti_normcdf(dt_real x) {
+  const dt_real factor = (dt_real)-0.70710678118654752440;
+  const dt_real factor_rest = DTI_BY_PRECISION(-1.2101617104478969e-8, 4.8336466567264565e-17);
+  dt_real z = dti_opaque(factor * x), half = DTI_MATH(erfc)(z) / 2;
+  dt_real z_rest = DTI_MATH(fma)(factor, x, -z) + factor_rest * x;
+  return half - half * ((z > 1) & (z < 32) ? 2 * z * z_rest : 0);
+}
+
 /* exp(x - top) for x <= top. It is 1 where the two are the same infinity. */
 DTI_INLINE dt_real dti_exp_below(dt_real x, dt_real top) {
   dt_real difference = x - top, taken = x - difference;

@@ -72,7 +72,6 @@ DTI_INLINE dt_real dti_pow(dt_real a, dt_real b) {
 }
 
 DTI_INLINE dt_real dti_rsqrt(dt_real x) { return DTI_MATH(rsqrt)(x); }
-DTI_INLINE dt_real dti_normcdf(dt_real x) { return DTI_MATH(normcdf)(x); }
 DTI_INLINE dt_real dti_lgamma(dt_real x) { return DTI_MATH(lgamma)(x); }
 
 /* tan(pi x) for |x| <= 1/2. --use_fast_math coarsens tanf, but leaves these two alone. */
@@ -90,17 +89,6 @@ DTI_INLINE dt_real dti_finite_if_all(dt_real a, dt_real b, dt_real c) { return a
 DTI_INLINE dt_real dti_pow(dt_real a, dt_real b) { return DTI_MATH(pow)(a, b); }
 DTI_INLINE dt_real dti_rsqrt(dt_real x) { return 1 / DTI_MATH(sqrt)(x); }
 DTI_INLINE dt_real dti_tan_pi(dt_real x) { return DTI_MATH(tan)(DTI_PI * x); }
-
-/* In the tail erfc magnifies the rounding of x / sqrt(2) by x^2, so that is corrected for. */
-DTI_INLINE dt_real dti_normcdf(dt_real x) {
-  const dt_real factor = (dt_real)-0.70710678118654752440;
-  const dt_real factor_rest = DTI_BY_PRECISION(-1.2101617104478969e-8, 4.8336466567264565e-17);
-  dt_real z = factor * x, half = DTI_MATH(erfc)(z) / 2;
-  if (!(z > 1) || half == 0)
-    return half;
-  dt_real z_rest = DTI_MATH(fma)(factor, x, -z) + factor_rest * x;
-  return half - half * (2 * z * z_rest);
-}
 
 /* lgamma writes the global signgam, a data race. The C libraries all have lgamma_r, but hide its
  * declaration from strict C11, so it is declared here under a name that can't clash. */
