@@ -121,12 +121,8 @@ template <bool PRODUCTS> DTI_INLINE void sweep_stream(dti_sweeper *s, dti_page l
   for (;;) {
     DTI_IN_GLOBAL(link.page);
     const dti_header *headers = dti_headers(link.page);
-    dti_page earlier = link;
-    if (link.first != 1) {
-      earlier = *link.page;
-      if (s->sweep->prefetch && dti_lane() < 6)
-        prefetch_headers(earlier, earlier.end);
-    }
+    if (link.first != 1 && s->sweep->prefetch && dti_lane() < 6)
+      prefetch_headers(*link.page, link.page->end);
     for (uint32_t end = link.end, first; end > link.first; end = first) {
       first = (end - 1) & ~(batch - 1);
       first = first > link.first ? first : link.first;
@@ -145,7 +141,7 @@ template <bool PRODUCTS> DTI_INLINE void sweep_stream(dti_sweeper *s, dti_page l
     }
     if (link.first == 1)
       return;
-    link = earlier;
+    link = *link.page;
   }
 }
 
@@ -200,14 +196,17 @@ DTI_INLINE void start_block(dti_sweeper *s, const dti_page *summary, uint32_t ba
 }
 
 /* A short tape would wait for memory at every step. So the worker's next first page is fetched
- * ahead, as far as it is filled if it is like the last. */
-DTI_INLINE void prefetch_likewise(const char *page, const dti_page *last, uint32_t page_bytes,
-                                  uint32_t rows_start) {
+ * ahead, as far as it is filled if it is like the last. `code` is that of the last header in the
+ * page before this one, or 0. */
+DTI_INLINE void prefetch_likewise(const char *page, size_t stride, const dti_page *summary,
+                                  uint32_t page_bytes, uint32_t code) {
   uint32_t line = dti_lane() * LINE_BYTES;
-  uint32_t headers_end = (uint32_t)sizeof(dti_page) +
-                         (last->first == 1 ? last->end - 1 : 0) * (uint32_t)sizeof(dti_header);
+  uint32_t headers_end = (uint32_t)sizeof(dti_page) + (summary->first == 1 ? summary->end - 1 : 0) *
+                                                          (uint32_t)sizeof(dti_header);
+  uint32_t rows_start =
+      code ? dti_rows_offset((const dti_page *)(page + stride), code) : page_bytes;
   if (line < page_bytes && (line < headers_end || line + LINE_BYTES > rows_start))
-    gpu_prefetch(page + line);
+    gpu_prefetch(page - stride + line);
 }
 
 static_assert(DTI_MAX_BLOCKS <= INT32_MAX, "the sweep counts blocks in one register");
@@ -237,15 +236,15 @@ template <bool PRODUCTS> DTI_INLINE void sweep_blocks(const dti_sweep *sweep) {
   /* The last blocks come first, since their tapes may still be in the cache. */
   bool together = launch->shared || launch->flags->barriers == launch->stamp;
   size_t page_bytes = launch->first_page_bytes;
-  uint32_t rows_start = (uint32_t)page_bytes;
+  uint32_t last_code = 0;
   int32_t step = (int32_t)dti_gpu_grid_dim(0);
   for (int32_t block = (int32_t)sweep->blocks - 1 - (int32_t)dti_gpu_block(0); block >= 0;
        block -= step) {
     const char *first_page = launch->first_pages + ((size_t)block * warps + warp) * page_bytes;
     dti_page summary = *(const dti_page *)first_page;
     if (sweep->prefetch && block >= step)
-      prefetch_likewise(first_page - launch->workers * page_bytes, &summary, (uint32_t)page_bytes,
-                        rows_start);
+      prefetch_likewise(first_page, launch->workers * page_bytes, &summary, (uint32_t)page_bytes,
+                        last_code);
     if (together)
       start_block(&s, (const dti_page *)first_page, summary.barriers);
     s.block = (uint32_t)block;
@@ -253,10 +252,9 @@ template <bool PRODUCTS> DTI_INLINE void sweep_blocks(const dti_sweep *sweep) {
     s.dither = 0;
 #endif
     s.spill = spill_area_of(&s, &summary);
-    rows_start =
-        summary.first == 1 && summary.end > 1
-            ? dti_rows_offset(summary.page, dti_headers(summary.page)[summary.end - 2].code)
-            : (uint32_t)page_bytes;
+    DTI_IN_GLOBAL(summary.page);
+    last_code =
+        summary.first == 1 && summary.end > 1 ? dti_headers(summary.page)[summary.end - 2].code : 0;
     sweep_stream<PRODUCTS>(&s, summary);
   }
   if (dti_lane() < DTI_PENDING_SUMS)
