@@ -59,6 +59,15 @@ DTI_INLINE dt_var dt_shuffle(dt_thread *t, dt_var v, int lane) {
   return dti_over_warp(t, DTI_SHUFFLE, v, (uint32_t)lane);
 }
 
+/* Takes in a buffer that has just been counted. Buffers overlap if they hold more than the space
+ * that they span. That finds every overlap of two, and of any number that lie side by side. */
+DTI_INLINE bool dti_wraps_overlap(dti_shared_use *use, const dt_real *values, size_t n) {
+  const uintptr_t low = (uintptr_t)values, high = low + n * sizeof *values;
+  use->low = use->high && use->low < low ? use->low : low;
+  use->high = use->high > high ? use->high : high;
+  return (use->named - use->used) * sizeof *values > use->high - use->low;
+}
+
 /* The block's next shared array: over `values`, or else over fresh ones. Without room it is
  * empty. */
 DTI_INLINE dt_array dti_next_shared(dt_thread *t, dt_real *values, size_t n, bool fresh) {
@@ -76,6 +85,7 @@ DTI_INLINE dt_array dti_next_shared(dt_thread *t, dt_real *values, size_t n, boo
     dti_fault_if(t, !dti_take_shared(t, key, a.value, taken), DTI_FAULT_UNEVEN_SHARED, 0);
     use->named += (uint32_t)n;
     use->used += taken;
+    dti_fault_if(t, !fresh && dti_wraps_overlap(use, values, n), DTI_FAULT_WRAPPED_TWICE, 0);
   }
   /* At once, or the accesses to an empty array would hide the cause. */
   dti_report_fault(t);

@@ -103,6 +103,10 @@ void dti_describe_misuse(const dt_tape *tape, const dti_fault *fault, char *text
     SAY("the threads of a block differ in their calls of dt_shared or dt_shared_wrap; all must "
         "make the same ones, in the same order and with the same arguments");
     break;
+  case DTI_FAULT_WRAPPED_TWICE:
+    SAY("the buffers of two calls of dt_shared_wrap overlap; wrap each buffer once, and keep its "
+        "dt_array");
+    break;
   case DTI_FAULT_ROW:
     SAY("dt_mat3_row takes row 0, 1 or 2, not %lld", (long long)detail);
     break;

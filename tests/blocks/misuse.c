@@ -77,3 +77,26 @@ TEST_WITH(threads_that_wait_in_different_collectives, ON_CPU) {
     CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "collective");
   }
 }
+
+/* Wraps two elements of y from element 2 on, and two from element `n` on. */
+DT_KERNEL(two_wraps, xy_args, t, a) {
+  dt_array first = dt_shared_wrap(t, a->y.value + 2, 2);
+  dt_shared(t, 1);
+  dt_array second = dt_shared_wrap(t, a->y.value + a->n, 2);
+  dt_store(t, first, 0, dt_load(t, a->x, 0));
+  dt_store(t, second, 1, dt_square(t, dt_load(t, first, 0)));
+  dt_store(t, a->y, 6, dt_load(t, second, 1));
+}
+
+TEST(wrapped_buffers_may_touch_but_not_overlap) {
+  for (size_t start = 0; start <= 4; start++) {
+    test_context("the second starts at %zu", start);
+    problem p = pose(1, all_equal_to(3, 1), 7);
+    p.a.n = start;
+    dt_launch(p.tape, &two_wraps, dt_with_shared(dt_blocks(1, 1), 5), &p.a);
+    dt_seed(p.tape, p.a.y, 1);
+    dt_backward(p.tape);
+    CHECK_ERROR(p.tape, start % 4 ? DT_ERROR_KERNEL : DT_OK, "dt_shared_wrap overlap");
+    CHECK_EQUAL(grads_of(p.tape, p.a.x)[0], start % 4 ? 0 : 6);
+  }
+}

@@ -13,6 +13,7 @@ typedef DTI_SHARED_HANDLE(struct dti_stream) dti_stream_handle;
  * values. A wrapped buffer takes only the first. */
 typedef struct {
   uint32_t named, used;
+  uintptr_t low, high; /* the addresses that the wrapped buffers lie between */
 } dti_shared_use;
 
 /* Lanes that write a record together, and the caller's place among them. */
