@@ -69,7 +69,7 @@ uint32_t dti_new_slot(dt_tape *tape, const char *call) {
     slot = arrays->count - 1;
   }
   arrays->info[slot] =
-      (dti_array_info){.generation = 2 * dti_new_serial() + 1, .root = slot, .in_use = true};
+      (dti_array_info){.generation = dti_new_serial(), .root = slot, .in_use = true};
   return slot;
 }
 
@@ -84,7 +84,8 @@ bool dti_publish_slot(dt_tape *tape, uint32_t slot, bool fresh) {
   tape->sums.current = false;
   dti_slot entry = {.grad = info->grad,
                     .len = info->len,
-                    .seal = info->generation ? dti_seal(info->generation, info->value) : 0,
+                    .seal = dti_seal(info->generation, info->value),
+                    .generation = info->generation,
                     .flag_index = info->flag_index,
                     .root = dti_slot_entry(tape, info->root),
                     .value = info->value,

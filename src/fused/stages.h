@@ -9,7 +9,7 @@
 
 /* Whether the host keeps this slot's values. Once an array is released, its memory may be gone. */
 DTI_INLINE bool dti_host_keeps(const dti_slot *root) {
-  return root->seal && dti_needs_keeping(root);
+  return root->generation && dti_needs_keeping(root);
 }
 
 /* Follows no link: on a full tape, versions may have been overwritten. */

@@ -28,11 +28,11 @@ DTI_INLINE dti_access dti_check_access(dt_thread *t, const dt_array *a, size_t i
   const uint32_t *word = (const uint32_t *)((uintptr_t)identity->entry + DTI_SEAL_OFFSET);
   /* An array may be released between a fused launch and its sweep. */
   bool asks = own & (identity->entry != NULL) & !(t->dti_fused.run && t->dti_info.repeats);
-  /* dt_run has no gradients to misplace, and takes a moved handle. A shared array's seal is 0. */
-  const uint32_t seal =
-      dti_seal(identity->generation,
-               !DTI_ON_GPU && dti_only_runs(t) && asks ? identity->entry->value : a->value);
-  if (!t->dti_lean && !dti_merges_passes(t) && t->dti_fused.run != DTI_SECOND_RUN)
+  const uint32_t seal = dti_seal(identity->generation, a->value); /* 0 for a shared array */
+  /* dt_run has no gradients to misplace, and takes a moved handle. */
+  if (!DTI_ON_GPU && dti_only_runs(t))
+    own &= !asks || identity->entry->generation == identity->generation;
+  else if (!t->dti_lean && !dti_merges_passes(t) && t->dti_fused.run != DTI_SECOND_RUN)
     own &= dti_read_constant(word, asks, identity->entry ? seal : 0) == seal;
   size_t len = own ? a->len : 0;
   bool inside = (i < len) & (n <= 1 || n <= len - i);

@@ -18,13 +18,14 @@
 typedef struct dti_slot {
   DTI_ALIGNED(16) void *grad;
   uint64_t len;
-  uint32_t seal;         /* see dti_seal; 0 once the array is released */
+  uint32_t seal;         /* see dti_seal */
   uint32_t flag_index;   /* its place in dti_launch_flags, shared with its slices */
   struct dti_slot *root; /* the whole array, of which this may be a slice */
   void *value;
   void *tangents;             /* the values of its companion: see modes/dual.h */
   struct dti_slot *companion; /* NULL if it has none */
   uint32_t companion_number;
+  uint32_t generation;   /* 0 once the array is released */
   uint32_t written[2];   /* the stamps of the last store and of the last atomic add */
   uint32_t loaded;       /* the stamp of a swept launch that loaded from it: see dti_watch_load */
   uint32_t run;          /* the stamp of the last write by a dt_run that was watched */
@@ -34,7 +35,7 @@ typedef struct dti_slot {
   dti_view view;
 } dti_slot;
 
-/* What a handle must match: its generation, which is odd, and where its values lie. The tape names
+/* What a handle must match: its generation, and where its values lie. The tape names
  * elements by their index, so it would misplace the gradients of a handle that was moved. */
 #define dti_seal(generation, value) ((generation) ^ (uint32_t)(uintptr_t)(value))
 
