@@ -197,6 +197,7 @@ DTI_INLINE void dti_plain_jacobian(dt_thread *t, dti_fold_call call, const dt_re
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
     x[j] = in[j];
+  call.n_state = 0; /* it is, but where this is not inlined gcc warns of unset slopes */
   dti_start_slopes(call, &r);
   bool trusted = dti_quick_passes(t, call, x, &r);
   DTI_UNROLL
