@@ -120,6 +120,17 @@ static bool all_overlaps(dt_tape *tape, uint32_t slot, dti_range_fn fn) {
   return dti_each_overlap(tape->arrays.values, info->value, info->len * tape->real_bytes, fn, tape);
 }
 
+static bool is_no_sum(const dti_range *values, void *context) {
+  const dt_tape *tape = context;
+  return !dti_since(tape->arrays.info[values->id].summed, tape->loop->first);
+}
+
+/* Whether the array holds a sum outside the state. That is known only once each step has run. */
+bool dti_holds_loose_sum(dt_tape *tape, uint32_t slot) {
+  return tape->loop && tape->loop->log.repeating && tape->loop->in_step &&
+         !all_overlaps(tape, slot, is_no_sum);
+}
+
 static bool check_reads(dt_tape *tape) {
   for (uint32_t sum = 0; (sum = dti_next_touched(tape, DTI_FOR_SCHEDULES, sum));)
     if (dti_since(tape->arrays.info[sum].summed, tape->loop->first) &&

@@ -1,5 +1,5 @@
 /* What the steps and the finish of a checkpointed loop may do to arrays outside its state. */
-#include "support/test.h"
+#include "support/problem.h"
 
 enum { STEPS = 5 };
 
@@ -191,4 +191,44 @@ TEST(a_loop_that_fills_the_tape_runs_to_its_end_and_tells_its_largest_need) {
   dt_tape_reset(tape);
   CHECK(dt_checkpointed_backward(tape, &loop) == DT_OK);
   CHECK_EQUAL(grads_of(tape, g.u)[0], 1);
+}
+
+typedef struct {
+  dt_array x, sum, weight;
+  int reads;
+} weighted_args;
+
+DT_KERNEL(choose_weight, weighted_args, t, a) {
+  dt_store(t, a->weight, 0, dt_const(a->reads ? 1 + dt_peek(t, a->sum, 0) : 2));
+}
+
+DT_KERNEL(add_weighted, weighted_args, t, a) {
+  dt_atomic_add(t, a->sum, 0, dt_scale(t, dt_load(t, a->x, 0), dt_peek(t, a->weight, 0)));
+}
+
+static int weighted_step(dt_tape *tape, size_t k, void *data) {
+  (void)k;
+  dt_run(tape, &choose_weight, dt_threads(1), data);
+  return (int)dt_launch(tape, &add_weighted, dt_threads(1), data);
+}
+
+static int seed_the_sum(dt_tape *tape, void *data) {
+  return (int)dt_seed(tape, ((const weighted_args *)data)->sum, 1);
+}
+
+/* The weights are 2 each, or if the run reads the sum 1, 2 and 4. */
+TEST(a_run_may_get_a_sum_outside_the_state_but_not_read_it) {
+  enum { NOT_READ, READ, READ_IN_STATE };
+  for (int way = NOT_READ; way <= READ_IN_STATE; way++) {
+    test_context("way %d", way);
+    problem p = pose(1, all_equal_to(1, 1), 1);
+    weighted_args a = {p.a.x, p.a.y, dt_array_constants(p.tape, "weight", 1, NULL),
+                       way != NOT_READ};
+    dt_array state[] = {a.weight, a.sum};
+    dt_loop loop = {3, 1, state, way == READ_IN_STATE ? 2U : 1U, weighted_step, seed_the_sum, &a};
+    dt_checkpointed_backward(p.tape, &loop);
+    CHECK_ERROR(p.tape, way == READ ? DT_ERROR_KERNEL : DT_OK, "choose_weight", "'output'",
+                "not in the loop's state");
+    CHECK_EQUAL(grads_of(p.tape, a.x)[0], way == NOT_READ ? 6 : way == READ ? 0 : 7);
+  }
 }
