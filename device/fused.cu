@@ -198,12 +198,13 @@ DTI_GLOBAL void compare_runs(DTI_PARAMETER dti_plan plan) {
 
 static void list_small_arrays(const dt_tape *tape, const dti_second_run *run, preparation *p) {
   size_t at = 0;
-  for (uint32_t slot; p->sweep.copies && p->small_count < DTI_COPY_AREAS &&
-                      (slot = dti_next_slot(tape, run->args, run->kernel->dti_args_bytes, &at));) {
-    const dti_array_info *info = &tape->arrays.info[slot];
-    if (info->grad && dti_pays_to_copy(info->len, run->plan.launch.threads))
-      p->small[p->small_count++] = slot;
-  }
+  for (uint32_t slot; p->sweep.copies &&
+                      (slot = dti_next_slot(tape, run->args, run->kernel->dti_args_bytes, &at));)
+    for (; slot && p->small_count < DTI_COPY_AREAS; slot = tape->arrays.info[slot].companion) {
+      const dti_array_info *info = &tape->arrays.info[slot];
+      if (info->grad && dti_pays_to_copy(info->len, run->plan.launch.threads))
+        p->small[p->small_count++] = slot;
+    }
 }
 
 static void gpu_sweep(dt_tape *tape, dti_second_run *run) {

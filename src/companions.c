@@ -67,6 +67,7 @@ dt_status dt_clear_tangents(dt_tape *tape) {
     const dti_array_info *info = &tape->arrays.info[root];
     if (!dti_is_root(tape, root) || !info->is_companion)
       continue;
+    dti_keep_array(tape, root);
     tape->backend->zero(tape, info->value, info->len * tape->real_bytes);
     if (info->direction)
       tape->backend->zero(tape, info->direction, info->len * tape->real_bytes);

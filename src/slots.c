@@ -92,6 +92,7 @@ bool dti_publish_slot(dt_tape *tape, uint32_t slot, bool fresh) {
                     .tangents = info->companion ? tape->arrays.info[info->companion].value : NULL,
                     .companion = info->companion ? dti_slot_entry(tape, info->companion) : NULL,
                     .companion_number = info->companion,
+                    .companion_generation = tape->arrays.info[info->companion].generation,
                     .number = slot};
   return tape->backend->copy(tape, dti_slot_entry(tape, slot), &entry,
                              fresh ? sizeof entry : offsetof(dti_slot, written), DTI_TO_BACKEND);

@@ -33,6 +33,7 @@ static void set_tangents(dt_tape *tape, const char *call, const dti_array_info *
                          const void *host) {
   if (!tape->in_host_step && !dti_outside_loop(tape, call))
     return;
+  dti_keep_array(tape, (uint32_t)(companion - tape->arrays.info));
   tape->backend->copy(tape, companion->value, host, companion->len * tape->real_bytes,
                       DTI_TO_BACKEND);
   if (!tape->in_host_step)

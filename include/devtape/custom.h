@@ -15,7 +15,10 @@ DTI_INLINE dt_var dt_custom(dt_thread *t, dt_real value, int n, const dt_var *in
                             const dt_real *partials) {
   dti_fault_if(t, n < 0, DTI_FAULT_COUNT, (uint64_t)n);
   dt_var result = dti_many(t, value, n < 0 ? 0 : n, inputs, partials);
-  DTI_IF_SECOND_ORDER(dti_fault_if(t, dti_has_tangents(t) && result.dti_id, DTI_FAULT_CUSTOM, 0));
+#if DTI_HAS_SECOND_ORDER
+  const bool varies = dti_in_fused_run(t) ? result.dti_scale != 0 : result.dti_id != 0;
+  dti_fault_if(t, dti_has_tangents(t) && varies, DTI_FAULT_CUSTOM, 0);
+#endif
   return result;
 }
 

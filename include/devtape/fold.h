@@ -30,7 +30,7 @@ DTI_INLINE void dt_fold(dt_thread *t, dt_fold_fn fn, const void *data, int n_in,
   else if (dti_dual_records(t) && dti_has_tangents(t))
     dti_dual_fold(t, call, in, out);
 #endif
-  else if (dti_records(t) || dti_runs_second(t))
+  else if (dti_takes_jacobians(t))
     dti_differentiate_fold(t, call, in, out);
   else
     dti_fold_through(t, call, in, out);
@@ -62,7 +62,7 @@ DTI_INLINE void dt_fold_while(dt_thread *t, dt_while_fn more, dt_fold_fn fn, voi
     return;
   }
 #endif
-  if (!dti_records(t) && !dti_runs_second(t)) {
+  if (!dti_takes_jacobians(t)) {
     dti_loop_through(t, &loop, inputs, out);
     return;
   }

@@ -13,10 +13,13 @@ static void keep(dt_tape *tape, dti_keep_job *job) {
   job->count = 0;
 }
 
+/* Whatever overwrites an array overwrites its tangents too. */
 static void add_root(dt_tape *tape, dti_keep_job *job, uint32_t slot) {
-  job->roots[job->count++] = tape->arrays.info[slot].root;
-  if (job->count == DTI_MOST_KEPT_AT_ONCE)
-    keep(tape, job);
+  for (; slot; slot = tape->arrays.info[slot].companion) {
+    job->roots[job->count++] = tape->arrays.info[slot].root;
+    if (job->count == DTI_MOST_KEPT_AT_ONCE)
+      keep(tape, job);
+  }
 }
 
 void dti_keep_array(dt_tape *tape, uint32_t slot) {

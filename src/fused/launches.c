@@ -46,7 +46,7 @@ size_t dti_fused_guess(const dt_tape *tape, const dt_kernel *kernel, const void 
   size_t reals = threads * GUESSED_REALS, at = 0;
   for (uint32_t slot; (slot = dti_next_slot(tape, args, kernel->dti_args_bytes, &at));)
     reals += tape->arrays.info[tape->arrays.info[slot].root].len;
-  return reals * tape->real_bytes;
+  return (tape->has_tangents ? 2 : 1) * reals * tape->real_bytes;
 }
 
 /* Makes the last step on the tape a fused launch. */

@@ -5,11 +5,13 @@
 #ifndef TESTS_CURVATURES_HESSIANS_H
 #define TESTS_CURVATURES_HESSIANS_H
 
+#include "support/fusing.h"
+
 typedef struct {
   dt_array in, out;
   operation what;
   int outputs;
-  bool folded;
+  bool folded, fused;
 } hessian_args;
 
 DTI_OUTLINE void own_output(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
@@ -19,7 +21,7 @@ DTI_OUTLINE void own_output(dt_thread *t, const void *data, const dt_var *in, dt
 }
 
 /* DT_KERNEL pastes its name, so the name is expanded on the way there. */
-#define NAMED_KERNEL(name) DT_KERNEL(name, hessian_args, t, a)
+#define NAMED_KERNEL(name) FUSED_WITHOUT_GPU_COMPILER(name, hessian_args, t, a)
 
 /* A thread gives one output from inputs of its own, so one sweep serves all outputs. */
 NAMED_KERNEL(KERNEL) {
@@ -54,7 +56,8 @@ static inline bench open_bench(void) {
 
 static inline int launch_outputs(dt_tape *tape, const void *data) {
   const hessian_args *a = (const hessian_args *)data;
-  return dt_launch(tape, &KERNEL, dt_threads((size_t)a->outputs), a) != DT_OK;
+  const dt_kernel *kernel = a->fused ? &KERNEL : ordinary_twin(&KERNEL);
+  return dt_launch(tape, kernel, dt_threads((size_t)a->outputs), a) != DT_OK;
 }
 
 /* Along input `direction`; or with no tangents at all, if that is negative. */
@@ -98,20 +101,21 @@ static inline void add_differences(const bench *b, method by, const wide *x, int
 }
 
 /* The function is smooth over units[j] in input j. An input with a unit of 0 does not move. Values,
- * slopes and tangents must agree with the recording that has no tangents. Every other direction is
- * folded, and which ones changes from call to call. */
+ * slopes and tangents must agree with the recording that has no tangents. The directions take turns
+ * at being folded, fused, both and neither, and which ones changes from call to call. */
 static inline void check_hessians(const bench *b, method by, const wide *x, const wide *units) {
   static wide want[INPUTS][OUTPUTS][INPUTS];
   static derivatives got[INPUTS];
-  static int folded;
-  folded = !folded;
+  static int turn;
+  turn++;
   const derivatives plain = differentiate(b, x, -1);
   memset(want, 0, sizeof want);
   for (int j = 0; j < INPUTS; j++) {
     if (units[j] == 0)
       continue;
     bench way = *b;
-    way.args.folded = j % 2 == folded;
+    way.args.folded = (j + turn) % 2;
+    way.args.fused = (j + turn) / 2 % 2;
     got[j] = differentiate(&way, x, j);
     add_differences(b, by, x, j, by.step * units[j], want[j]);
   }
@@ -149,8 +153,9 @@ static inline void check_hessians(const bench *b, method by, const wide *x, cons
 /* The operation must be refused along input `direction`. */
 static inline void check_no_curvature(const bench *b, const wide *x, int direction) {
   bench way = *b;
-  for (int folded = 0; folded < 2; folded++) {
-    way.args.folded = folded;
+  for (int turn = 0; turn < 4; turn++) {
+    way.args.folded = turn % 2;
+    way.args.fused = turn / 2;
     differentiate(&way, x, direction);
     CHECK_ERROR(b->tape, DT_ERROR_KERNEL, "no finite second derivative");
     dt_tape_reset(b->tape);

@@ -12,25 +12,12 @@
 #define UNROLL
 #endif
 
-/* Fused kernels use the ordinary tape under HIP. */
-#ifdef __HIP__
-#define FUSES (!test_on_gpu())
-#else
-#define FUSES 1
-#endif
-
 /* Numbers from 0.5 to 1.5 in no order. */
 static inline dt_real *mixed_numbers(size_t n, size_t seed) {
   dt_real *values = NEW(dt_real, n);
   for (size_t i = 0; i < n; i++)
     values[i] = (dt_real)(0.5 + (double)((i * 2654435761U + seed * 40503U) % 1021) / 1021);
   return values;
-}
-
-static inline int dissolved(dt_tape *tape, size_t launch) {
-  dt_stats stats;
-  dt_get_stats(tape, launch, &stats);
-  return stats.dissolved;
 }
 
 /* Sums cancel in places, so errors count against the largest number. That one must not be 0. */

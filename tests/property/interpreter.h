@@ -54,7 +54,7 @@ DTI_OUTLINE dt_var load_call(dt_thread *t, dt_array a, size_t i) { return dt_loa
 
 DTI_OUTLINE dt_var custom_call(dt_thread *t, dt_real value, int n, const dt_var *inputs,
                                const dt_real *slopes) {
-  return dt_custom(t, value, n, inputs, slopes);
+  return linear_custom(t, value, n, inputs, slopes);
 }
 
 DTI_INLINE void output(dt_thread *t, bool atomic, dt_array a, size_t i, dt_var v) {
@@ -87,7 +87,7 @@ DTI_INLINE dt_var combine(dt_thread *t, manner how, const dt_var *inputs, uint32
       value += slopes[k] * dt_value(inputs[k]);
   }
   return how.outlined ? custom_call(t, value, (int)count, inputs, slopes)
-                      : dt_custom(t, value, (int)count, inputs, slopes);
+                      : linear_custom(t, value, (int)count, inputs, slopes);
 }
 
 DTI_INLINE void touch(dt_thread *t, manner how, const interpreter_args *args, machine *m,
@@ -151,7 +151,7 @@ DTI_INLINE void meet(dt_thread *t, const setting *s, const cursor *c, machine *m
   dt_var *to = &m->registers[in->to], a = m->registers[in->a];
   if (in->op == OP_WARP_MAX || in->op == OP_BLOCK_MAX) {
     dt_real slope = s->wide ? wide_ratio(1, dt_value(a)) : 1;
-    a = dt_custom(t, bid(c, in), 1, &a, &slope);
+    a = linear_custom(t, bid(c, in), 1, &a, &slope);
   }
   switch (in->op) {
   case OP_SHUFFLE:

@@ -1,16 +1,15 @@
-/* The interpreter with second derivatives. Its custom operations are all linear. */
+/* The interpreter with second derivatives. */
 #define DEVTAPE_SECOND_ORDER
 #include "toolbox/rolled.h"
 
-#include "trial.h"
-
-DT_FN dt_var linear_custom(dt_thread *t, dt_real value, int n, const dt_var *inputs,
-                           const dt_real *slopes) {
-  const dt_real curvatures[MAX_OPERANDS * MAX_OPERANDS] = {0};
-  return dt_custom_second_order(t, value, n, inputs, slopes, curvatures);
-}
-
-#define dt_custom linear_custom
 #include "interpreter.h"
 
 DT_KERNEL(interpret_second_order, interpreter_args, t, a) { interpret(t, true, a); }
+
+#if BUILDS_FUSED_INTERPRETER
+#include "interpreter_loops.h"
+
+DT_FUSED_KERNEL(interpret_fused_second_order, interpreter_args, t, a) {
+  interpret_with_loops(t, a);
+}
+#endif

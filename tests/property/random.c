@@ -160,7 +160,17 @@ TEST(fused_kernels_on_values_that_span_the_range) {
   flavour kind = {1, 70, 1500, 3, true, false, true, INTERPRETED_FUSED};
   run_trials(kind, 25);
 }
+
+TEST(second_derivatives_of_fused_kernels) {
+  flavour kind = {1, 100, 3000, 3, true, false, false, INTERPRETED_FUSED};
+  check_trials(kind, 25, check_trial_to_second_order);
+}
 #endif
+
+TEST_WITH(second_derivatives_of_compiled_kernels, ON_BOTH | ALONE) {
+  flavour kind = {1, 100, 0, 3, true, false, false, COMPILED};
+  check_trials(kind, 25, check_trial_to_second_order);
+}
 
 TEST_WITH(compiled_kernels_that_dissolve, ON_BOTH | ALONE) {
   flavour kind = {1, 100, 0, 4, true, false, false, COMPILED};

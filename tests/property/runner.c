@@ -12,12 +12,13 @@ static dt_array array_of(const runner *r, const view *v) {
   return v->len == whole.len ? whole : dt_array_slice(r->tape, whole, v->first, v->len);
 }
 
-static const dt_kernel *fused_kernel(const step *s) {
+static const dt_kernel *fused_kernel(const runner *r, const step *s) {
+  const bool second_order = r->kernel == &interpret_second_order;
 #if BUILDS_FUSED_INTERPRETER
   if (s->runs_on == INTERPRETED_FUSED)
-    return &interpret_fused;
+    return second_order ? &interpret_fused_second_order : &interpret_fused;
 #endif
-  return compiled_kernel(s->body);
+  return second_order ? compiled_second_order(s->body) : compiled_kernel(s->body);
 }
 
 static void launch(const runner *r, const step *s, launcher call) {
@@ -35,7 +36,8 @@ static void launch(const runner *r, const step *s, launcher call) {
     shape = dt_with_shared(dt_blocks(where->threads / where->block_size, where->block_size),
                            shared_elements(where));
   if (s->runs_on != INTERPRETED) {
-    call(r->tape, s->unfused ? ordinary_twin(fused_kernel(s)) : fused_kernel(s), shape, &args);
+    call(r->tape, s->unfused ? ordinary_twin(fused_kernel(r, s)) : fused_kernel(r, s), shape,
+         &args);
     return;
   }
   if (r->kernel) {
@@ -323,6 +325,7 @@ void check_trial_to_second_order(runner *r) {
   REQUIRE_OK(r->tape);
   check_values(r);
   check_tangents(r);
+  check_dissolved(r);
   for (uint32_t sweep = 0; sweep < 2; sweep++) {
     set_seeds(r, sweep);
     dt_backward(r->tape);

@@ -83,7 +83,15 @@ DT_KERNEL_DECLARE(interpret_second_order, interpreter_args);
 #else
 #define BUILDS_FUSED_INTERPRETER 1
 DT_KERNEL_DECLARE(interpret_fused, interpreter_args);
+DT_KERNEL_DECLARE(interpret_fused_second_order, interpreter_args);
 #endif
+
+/* The custom operations of the trials have no curvature, which a file with tangents must say. */
+DT_FN dt_var linear_custom(dt_thread *t, dt_real value, int n, const dt_var *inputs,
+                           const dt_real *slopes) {
+  const dt_real curvatures[MAX_OPERANDS * MAX_OPERANDS] = {0};
+  return dt_custom_second_order(t, value, n, inputs, slopes, curvatures);
+}
 
 /* A GPU has registers for any kernel in blocks of this size. */
 #define MOST_COMPILED_BLOCK 256U
@@ -91,6 +99,7 @@ DT_KERNEL_DECLARE(interpret_fused, interpreter_args);
 enum { STRAIGHT_BODY, LOOPING_BODY, MEETING_BODY, BODIES };
 
 const dt_kernel *compiled_kernel(uint32_t body);
+const dt_kernel *compiled_second_order(uint32_t body);
 
 #if DTI_HAS_GPU
 /* The same as a __global__ kernel of a user's own. Returns NULL, or why the launch failed. */

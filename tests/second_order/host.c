@@ -65,6 +65,26 @@ TEST(products_in_turn_with_plain_gradients) {
   CHECK(test_on_gpu() || bytes[1] == bytes[0]);
 }
 
+TEST(a_fused_launch_keeps_the_tangents_that_it_loaded) {
+  for (int clears = 0; clears < 2; clears++) {
+    cubes c = cubes_on(test_tape());
+    dt_real product[N];
+    for (int k = 0; k < N; k++)
+      product[k] = 6 * c.x[k] * c.v[k];
+    dt_set_tangents(c.tape, c.a.x, c.v);
+    launch_cubes(c.tape, &c.a);
+    dt_seed(c.tape, c.a.sum, 1);
+    if (clears)
+      dt_clear_tangents(c.tape);
+    else
+      dt_set_tangents(c.tape, c.a.x, numbers(N, 3));
+    dt_backward(c.tape);
+    REQUIRE_OK(c.tape);
+    CHECK_EQUAL(dissolved(c.tape, 0), FUSES);
+    CHECK_ALIKE(N, grad_tangents_of(c.tape, c.a.x), product, TOLERANCE);
+  }
+}
+
 TEST(a_deterministic_tape_gives_the_same_bits) {
   dt_options options = test_options();
   options.deterministic = 1;

@@ -9,6 +9,7 @@ enum way { WHOLE, ALONG, PEEKED, BY_HAND, STORES, MEETS, NESTS, TOO_MANY, CONE }
 typedef struct {
   dt_array x, w, out;
   int way;
+  bool fused;
 } descent_args;
 
 typedef struct {
@@ -61,7 +62,7 @@ DT_FN dt_var energy_by_hand(dt_thread *t, const network *net, const dt_var *x, d
 
 /* Each thread descends until the energy has fallen by a tenth, and gives that with the length of
  * the last gradient. The first coordinate of odd threads starts as a constant. */
-DT_KERNEL(descend, descent_args, t, a) {
+FUSED_WITHOUT_GPU_COMPILER(descend, descent_args, t, a) {
   const network net = {a, dt_exp(t, dt_load(t, a->x, 0))};
   dt_var x[2], g[2] = DTI_ZEROED, value, start = dt_const(0);
   dt_load_range(t, a->x, 2 * dt_index(t), 2, x);
@@ -90,25 +91,27 @@ DT_KERNEL(descend, descent_args, t, a) {
 }
 
 static int launch_descent(dt_tape *tape, const void *data) {
-  return dt_launch(tape, &descend, dt_blocks(1, THREADS), (const descent_args *)data) != DT_OK;
+  const descent_args *a = (const descent_args *)data;
+  return dt_launch(tape, a->fused ? &descend : ordinary_twin(&descend), dt_blocks(1, THREADS), a) !=
+         DT_OK;
 }
 
-static descent_args descent_on(dt_tape *tape, int way) {
+static descent_args descent_on(dt_tape *tape, int way, bool fused) {
   const descent_args a = {dt_array_create(tape, "x", 2 * THREADS, numbers(2 * THREADS, 1)),
                           dt_array_create(tape, "w", WEIGHTS, numbers(WEIGHTS, 2)),
-                          dt_array_create(tape, "out", THREADS, NULL), way};
-  test_context("way %d", way);
+                          dt_array_create(tape, "out", THREADS, NULL), way, fused};
+  test_context("way %d%s", way, fused ? ", fused" : "");
   return a;
 }
 
 TEST(an_inner_descent_of_any_length) {
   dt_tape *tape = test_tape();
-  const descent_args want = descent_on(tape, BY_HAND);
+  const descent_args want = descent_on(tape, BY_HAND, false);
   dt_gradient(tape, launch_descent, &want, want.out);
   const dt_real *values = values_of(tape, want.out), *by_x = grads_of(tape, want.x),
                 *by_w = grads_of(tape, want.w);
-  for (int way = WHOLE; way < BY_HAND; way++) {
-    const descent_args a = descent_on(tape, way);
+  for (int turn = 0; turn < 2 * BY_HAND; turn++) {
+    const descent_args a = descent_on(tape, turn / 2, turn % 2);
     dt_gradient(tape, launch_descent, &a, a.out);
     REQUIRE_OK(tape);
     CHECK_ALIKE(THREADS, values_of(tape, a.out), values, TOLERANCE);
@@ -124,17 +127,17 @@ TEST(an_inner_descent_of_any_length) {
 TEST(mistakes) {
   const char *const texts[] = {"a store", "a barrier", "third derivatives",
                                "0 to 32 inputs, not -1", "no finite second derivative"};
-  for (int way = STORES; way <= CONE; way++) {
+  for (int turn = 2 * STORES; turn / 2 <= CONE; turn++) {
     dt_tape *tape = test_tape();
-    const descent_args a = descent_on(tape, way);
+    const descent_args a = descent_on(tape, turn / 2, turn % 2);
     launch_descent(tape, &a);
-    CHECK_ERROR(tape, DT_ERROR_KERNEL, texts[way - STORES]);
+    CHECK_ERROR(tape, DT_ERROR_KERNEL, texts[a.way - STORES]);
   }
 }
 
 TEST(a_tape_with_tangents_would_need_third_derivatives) {
   dt_tape *tape = test_tape();
-  const descent_args a = descent_on(tape, WHOLE);
+  const descent_args a = descent_on(tape, WHOLE, false);
   dt_set_tangents(tape, a.w, numbers(WEIGHTS, 3));
   launch_descent(tape, &a);
   CHECK_ERROR(tape, DT_ERROR_KERNEL, "third derivatives", "dt_clear_tangents");

@@ -10,6 +10,7 @@ enum { THREADS = 5, WIDTH = 34, HEIGHT = 66, WEIGHTS = (WIDTH + 1) * HEIGHT, CUS
 typedef struct {
   dt_array x, w, b, out;
   int part;
+  bool fused;
 } part_args;
 
 DT_FN void swing(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
@@ -49,7 +50,7 @@ DT_FN dt_var custom_product(dt_thread *t, const dt_var *x, bool second_order) {
                       : dt_custom(t, sum, CUSTOM_INPUTS, x, partials);
 }
 
-DT_KERNEL(one_part, part_args, t, a) {
+FUSED_WITHOUT_GPU_COMPILER(one_part, part_args, t, a) {
   const size_t sizes[] = {35, 66};
   dt_var x[HEIGHT], y[HEIGHT] = DTI_ZEROED;
   int steps = 0;
@@ -101,7 +102,9 @@ DT_KERNEL(grow, growth_args, t, a) {
 }
 
 static int launch_part(dt_tape *tape, const void *data) {
-  return dt_launch(tape, &one_part, dt_threads(THREADS), (const part_args *)data) != DT_OK;
+  const part_args *a = (const part_args *)data;
+  return dt_launch(tape, a->fused ? &one_part : ordinary_twin(&one_part), dt_threads(THREADS), a) !=
+         DT_OK;
 }
 
 static part_args part_on(dt_tape *tape, int part, bool constant_weights) {
@@ -109,7 +112,9 @@ static part_args part_on(dt_tape *tape, int part, bool constant_weights) {
                        (constant_weights ? dt_array_constants : dt_array_create)(
                            tape, "w", WEIGHTS, numbers(WEIGHTS, 2)),
                        dt_array_create(tape, "b", WEIGHTS, numbers(WEIGHTS, 3)),
-                       dt_array_create(tape, "out", THREADS, NULL), part};
+                       dt_array_create(tape, "out", THREADS, NULL),
+                       part,
+                       false};
   test_context("part %d%s", part, constant_weights ? " with constant weights" : "");
   return a;
 }
@@ -141,7 +146,7 @@ static dt_real *sweep_at(dt_tape *tape, const part_args *a, const dt_real *move,
 
 static void check_part(int part, bool constant_weights) {
   dt_tape *tape = test_tape();
-  const part_args a = part_on(tape, part, constant_weights);
+  part_args a = part_on(tape, part, constant_weights);
   const dt_real *u = numbers(ALL, 4), *v = numbers(ALL, 5), step = TEST_IS_FLOAT ? 0x1p-9 : 0x1p-19;
   const dt_real *hu = sweep_at(tape, &a, u, 0, u), *hv = sweep_at(tape, &a, v, 0, v);
   dt_real *want = sweep_at(tape, &a, v, step, NULL), *below = sweep_at(tape, &a, v, -step, NULL);
@@ -150,6 +155,8 @@ static void check_part(int part, bool constant_weights) {
   CHECK_ALIKE(ALL, hv, want, TEST_IS_FLOAT ? 3e-4 : 1e-9);
   const double size = sqrt(dot_of(ALL, hv, hv));
   CHECK(fabs(dot_of(ALL, u, hv) - dot_of(ALL, v, hu)) <= 4 * TOLERANCE * size);
+  a.fused = true;
+  CHECK_ALIKE(ALL, sweep_at(tape, &a, v, 0, v), hv, 8 * TOLERANCE);
 }
 
 TEST(each_part_is_symmetric_and_agrees_with_differences_of_its_gradient) {
@@ -209,13 +216,16 @@ TEST(a_folded_loop_takes_no_tape_for_its_steps) {
 }
 
 static void check_refused(int part, const char *text) {
-  dt_tape *tape = test_tape();
-  const part_args a = part_on(tape, part, false);
-  CHECK_EQUAL(dt_gradient(tape, launch_part, &a, a.out), DT_OK);
-  REQUIRE_OK(tape);
-  dt_set_tangents(tape, a.x, numbers(a.x.len, 4));
-  dt_gradient(tape, launch_part, &a, a.out);
-  CHECK_ERROR(tape, DT_ERROR_KERNEL, "one_part", text);
+  for (int fused = 0; fused < 2; fused++) {
+    dt_tape *tape = test_tape();
+    part_args a = part_on(tape, part, false);
+    a.fused = fused;
+    CHECK_EQUAL(dt_gradient(tape, launch_part, &a, a.out), DT_OK);
+    REQUIRE_OK(tape);
+    dt_set_tangents(tape, a.x, numbers(a.x.len, 4));
+    dt_gradient(tape, launch_part, &a, a.out);
+    CHECK_ERROR(tape, DT_ERROR_KERNEL, "one_part", text);
+  }
 }
 
 TEST(a_custom_operation_without_curvatures_is_an_error) {

@@ -4,7 +4,7 @@
 #define TESTS_SECOND_ORDER_TANGENTS_H
 
 #define DEVTAPE_SECOND_ORDER
-#include "support/test.h"
+#include "support/fusing.h"
 
 static inline dt_real *tangents_of(dt_tape *tape, dt_array array) {
   dt_real *tangents = NEW(dt_real, array.len);

@@ -11,6 +11,19 @@
 #define FUSED_WITHOUT_GPU_COMPILER DT_FUSED_KERNEL
 #endif
 
+/* Fused kernels use the ordinary tape under HIP. */
+#ifdef __HIP__
+#define FUSES (!test_on_gpu())
+#else
+#define FUSES 1
+#endif
+
+static inline int dissolved(dt_tape *tape, size_t launch) {
+  dt_stats stats;
+  dt_get_stats(tape, launch, &stats);
+  return stats.dissolved;
+}
+
 /* What DT_KERNEL makes of the same body. */
 static inline const dt_kernel *ordinary_twin(const dt_kernel *fused) {
   dt_kernel *twin = NEW(dt_kernel, 1);

@@ -117,7 +117,7 @@ DTI_INLINE dt_var dti_many_times(dt_thread *t, dt_real value, int n, const dt_va
 
 /* `result`, whose slope by x has this bend besides. */
 DTI_INLINE dt_var dti_with_bend(dt_thread *t, dt_var result, dt_var x, dt_real bend) {
-  return dti_takes_bends(t) && x.dti_id && dti_has_tangents(t)
+  return dti_in_fused_run(t) || (dti_takes_bends(t) && x.dti_id && dti_has_tangents(t))
              ? dti_dual_binary(t, result, x, result.dti_value, 1, 0, 0, bend)
              : result;
 }

@@ -91,17 +91,53 @@ DTI_INLINE void dti_load_tangents(dt_thread *t, dti_access at, int n, dt_var *ou
   dti_dual_load(t, dti_same_place(&companion, at), n, tangents, out);
 }
 
-/* dti_output for an array with a companion. It writes the tangent too. */
-DTI_INLINE bool dti_output_with_tangent(dt_thread *t, dti_access at, bool adds, dt_var v) {
-  const dt_array companion = dti_companion_of(t, at.array);
-  dti_check_tangent(t, v);
-  dti_output(t, dti_same_place(&companion, at), adds, v);
-  dti_output(t, at, adds, dti_tangent_as_var(t, v));
+/* What the entries of values and of tangents name in a fused kernel. With a companion they cross
+ * over, as modes/dual.h describes. Without one, those of the tangents are there all the same, and
+ * lead nowhere. `*other` becomes the companion, or else the array. */
+typedef struct {
+  dti_access of_values, of_tangents;
+} dti_crossing;
+
+DTI_INLINE dti_crossing dti_cross(const dt_thread *t, dti_access at, dt_array *other) {
+  dti_crossing crossing = {dti_same_place(other, at), at};
+  crossing.of_tangents.inside = dti_has_companion(t, at);
+  *other = crossing.of_tangents.inside ? dti_companion_of(t, at.array) : *at.array;
+  return crossing;
+}
+
+DTI_INLINE void dti_load_in_fused_run(dt_thread *t, dti_access at, int n, dt_var *out) {
+  dt_array other;
+  const dti_crossing crossing = dti_cross(t, at, &other);
+  dt_real tangents[DTI_CHUNK] = {0};
+  dt_var of_tangents[DTI_CHUNK] = DTI_ZEROED;
+  if (crossing.of_tangents.inside)
+    dti_read_chunk(t, &other, at.index, n, tangents);
+  dti_load(t, crossing.of_values, n, out);
+  if (dti_runs_second(t))
+    dti_load(t, crossing.of_tangents, n, of_tangents);
+  DTI_UNROLL
+  for (int k = 0; k < n; k++) {
+    out[k].dti_tangent = tangents[k];
+    out[k].dti_tangent_id = of_tangents[k].dti_id;
+  }
+}
+
+DTI_INLINE void dti_write_tangent(dt_thread *t, dti_access companion, bool adds, dt_var v) {
   if (adds)
-    dti_add_to_element(t, &companion, at.index, v.dti_tangent);
+    dti_add_to_element(t, companion.array, companion.index, v.dti_tangent);
   else
-    dti_write_element(t, &companion, at.index, v.dti_tangent);
-  return true;
+    dti_write_element(t, companion.array, companion.index, v.dti_tangent);
+}
+
+/* dti_output for an array with a companion, and for any array in a second run. It writes the
+ * tangent too. */
+DTI_INLINE bool dti_output_with_tangent(dt_thread *t, dti_access at, bool adds, dt_var v) {
+  dt_array other;
+  const dti_crossing crossing = dti_cross(t, at, &other);
+  dti_check_tangent(t, v);
+  if (dti_output(t, crossing.of_values, adds, v))
+    dti_write_tangent(t, crossing.of_values, adds, v);
+  return dti_output(t, crossing.of_tangents, adds, dti_tangent_as_var(t, v));
 }
 #endif
 
@@ -115,6 +151,12 @@ DTI_INLINE void dti_load_chunk(dt_thread *t, const dt_array *a, size_t i, int n,
   DTI_UNROLL
   for (int k = 0; k < n; k++)
     out[k] = dti_constant(values[k]);
+#if DTI_HAS_SECOND_ORDER
+  if (dti_in_fused_run(t)) {
+    dti_load_in_fused_run(t, at, n, out);
+    return;
+  }
+#endif
   dti_load(t, at, n, out);
   DTI_IF_SECOND_ORDER(if (dti_has_companion(t, at)) dti_load_tangents(t, at, n, out));
 }
@@ -138,7 +180,7 @@ DTI_INLINE bool dti_may_output(dt_thread *t, const dt_array *a, size_t i, bool a
   dti_fault_if(t, t->dti_differentiates, DTI_FAULT_INNER_EFFECT, 0);
   if (t->dti_differentiates)
     return false;
-  if (dti_has_companion(t, at))
+  if (dti_runs_second(t) || dti_has_companion(t, at))
     return dti_output_with_tangent(t, at, adds, v);
 #endif
   return dti_output(t, at, adds, v);

@@ -39,6 +39,11 @@ typedef struct DTI_TAG(dti_quick_result) {
   uint32_t name##_reached[DTI_FOLD_OUTPUTS];                                                       \
   dti_quick_result name = {name##_values, name##_slopes, name##_reached, false}
 
+/* With tangents, a second run puts a fold's function on its local tape like any other code. */
+DTI_INLINE bool dti_takes_jacobians(const dt_thread *t) {
+  return dti_records(t) || (!DTI_HAS_SECOND_ORDER && dti_runs_second(t));
+}
+
 /* Whether these are sizes of a fold, or with `loop`, of a loop's step. If not, that is a fault. */
 DTI_INLINE bool dti_fold_sizes_hold(dt_thread *t, int n_in, int n_out, bool loop) {
   bool hold = n_in >= 0 && n_in <= DTI_FOLD_INPUTS && n_out >= 0 && n_out <= DTI_FOLD_OUTPUTS &&
@@ -223,8 +228,10 @@ DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_va
                                    dt_var *out) {
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
   DTI_UNROLL
-  for (int j = 0; j < call.n_in; j++)
-    x[j] = dti_var(in[j].dti_value, dti_make_term(in[j].dti_scale / 2, in[j].dti_id));
+  for (int j = 0; j < call.n_in; j++) {
+    x[j] = in[j];
+    x[j].dti_scale /= 2;
+  }
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     y[i] = dti_var(DTI_NAN, dti_make_term(0, DTI_UNSET));
@@ -235,7 +242,8 @@ DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_va
   for (int i = 0; i < call.n_out; i++) {
     dti_fault_if(t, y[i].dti_id == DTI_UNSET, DTI_FAULT_FOLD_UNSET, (uint64_t)i);
     dti_fault_if(t, DTI_MATH(fabs)(y[i].dti_scale) > most, DTI_FAULT_FOLD_CAPTURE, (uint64_t)i);
-    out[i] = dti_var(y[i].dti_value, dti_make_term(2 * y[i].dti_scale, y[i].dti_id));
+    out[i] = y[i];
+    out[i].dti_scale *= 2;
   }
 }
 

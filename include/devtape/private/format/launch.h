@@ -11,7 +11,7 @@
 #include "trace.h"
 
 /* Raised with every change to a private struct or to the format. */
-#define DTI_LAYOUT_VERSION 5U
+#define DTI_LAYOUT_VERSION 6U
 #define DTI_ABI (DTI_LAYOUT_VERSION << 8 | (uint32_t)sizeof(dt_real))
 
 /* An array, as the back end sees it. A stamp is the serial number of a launch. */
@@ -24,7 +24,7 @@ typedef struct dti_slot {
   void *value;
   void *tangents;             /* the values of its companion: see modes/dual.h */
   struct dti_slot *companion; /* NULL if it has none */
-  uint32_t companion_number;
+  uint32_t companion_number, companion_generation;
   uint32_t written[2];   /* the stamps of the last store and of the last atomic add */
   uint32_t loaded;       /* the stamp of a swept launch that loaded from it: see dti_watch_load */
   uint32_t run;          /* the stamp of the last write by a dt_run that was watched */

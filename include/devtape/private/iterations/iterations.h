@@ -36,9 +36,9 @@ DTI_INLINE void dti_first_run_loop(dt_thread *t, dti_iteration loop, const void 
   for (uint32_t k = 0; k < DTI_TAIL_WORDS; k++)
     dti_note_word(t, tail[k]);
   DTI_UNROLL
-  for (int i = 0; i < loop.n_out; i++) {
-    dti_note(t, out[i].dti_value);
-    out[i].dti_id = f->tag;
+  for (int i = 0; i < DTI_NUMBERS * loop.n_out; i++) {
+    dti_note(t, DTI_NUMBER(out, i));
+    out[i / DTI_NUMBERS].dti_id = f->tag;
   }
   dti_set_cell(end, dti_as_cell(dti_journal_row(t)));
   f->salt += DTI_SALT_STEP;
@@ -62,12 +62,12 @@ DTI_INLINE void dti_iterate(dt_thread *t, dti_step_function step, dti_reversal r
     return;
   }
 #if DTI_HAS_FUSED
-  if (DTI_MAY_BE_FUSED && t->dti_fused.run == DTI_FIRST_RUN && !t->dti_fold_depth) {
+  if (dti_runs_first(t) && !t->dti_fold_depth) {
     dti_first_run_loop(t, loop, data, count, in, out);
     return;
   }
-  if (DTI_MAY_BE_FUSED && t->dti_fused.run == DTI_SECOND_RUN && !t->dti_fold_depth) {
-    dti_second_run_loop(t, loop, reversal, data, in, out);
+  if (dti_runs_second(t) && !t->dti_fold_depth) {
+    dti_second_run_loop(t, dti_in_numbers(loop), reversal, data, in, out);
     return;
   }
 #endif

@@ -2,7 +2,7 @@
  * journal. In reverse, each step runs again from its state, on a local tape of its own.
  *
  * The body has returned by then, and its variables are gone. So what the loop needs waits in the
- * stash of the body's tape. */
+ * stash of the body's tape. All sizes here count numbers: see dti_in_numbers. */
 #ifndef DEVTAPE_ITERATIONS_REVERSAL_H
 #define DEVTAPE_ITERATIONS_REVERSAL_H
 
@@ -84,15 +84,19 @@ DTI_INLINE void dti_reverse_step(dt_thread *reverser, dt_thread *t, const dti_lo
   t->dti_fault = DTI_FAULT_NONE;
   dti_start_second_run(t, dti_salt_of_step(r->salt, k), wrote);
   DTI_UNROLL
-  for (int j = 0; j < loop.n_in; j++)
-    x[j] = dti_second_run_result(t, r->values[j], 0, 0, 0, 0);
+  for (int j = 0; j < loop.n_in; j++) {
+    if (j % DTI_NUMBERS == 0)
+      x[j / DTI_NUMBERS] = dti_constant(0);
+    DTI_NUMBER(x, j) = r->values[j];
+    DTI_ID_OF_NUMBER(x, j) = dti_local_link(tape, 0, 0, 0, 0);
+  }
   DTI_STEP_RESULTS(y);
   bool taken = loop.step(t, r->data, k, x, y) == DT_TAKEN;
   uint32_t surely = 0;
   DTI_UNROLL
   for (int i = 0; i < loop.n_out; i++) {
-    dti_leave_unset(y[i].dti_id);
-    surely = y[i].dti_id > surely ? y[i].dti_id : surely;
+    dti_leave_unset(DTI_ID_OF_NUMBER(y, i));
+    surely = DTI_ID_OF_NUMBER(y, i) > surely ? DTI_ID_OF_NUMBER(y, i) : surely;
   }
   dti_hand_over(t, reverser);
   if (!taken && !t->dti_fused.effects)
@@ -100,8 +104,8 @@ DTI_INLINE void dti_reverse_step(dt_thread *reverser, dt_thread *t, const dti_lo
   if (taken && dti_local_tape_holds(tape)) {
     DTI_UNROLL
     for (int i = 0; i < loop.n_out; i++)
-      if (DTI_DISSOLVES || y[i].dti_id < tape->count)
-        DTI_ENTRY(tape, adjoint, y[i].dti_id) += r->by_outputs[i];
+      if (DTI_DISSOLVES || DTI_ID_OF_NUMBER(y, i) < tape->count)
+        DTI_ENTRY(tape, adjoint, DTI_ID_OF_NUMBER(y, i)) += r->by_outputs[i];
   }
   dti_reverse_local_tape(tape, reverser, taken || !t->dti_fused.effects, surely);
   reverser->dti_fused.journal = start;
@@ -122,8 +126,8 @@ DTI_INLINE void dti_reverse_step(dt_thread *reverser, dt_thread *t, const dti_lo
 DTI_INLINE void dti_reverse_loop(dt_thread *reverser, uint64_t *stash, dti_iteration loop,
                                  uint64_t *data) {
   dti_stashed_loop s;
-  dt_real values[DTI_STEP_INPUTS], by_outputs[DTI_STEP_OUTPUTS];
-  dt_real by_inputs[DTI_STEP_INPUTS], totals[DTI_STEP_INPUTS];
+  dt_real values[DTI_NUMBERS * DTI_STEP_INPUTS], by_outputs[DTI_NUMBERS * DTI_STEP_OUTPUTS];
+  dt_real by_inputs[DTI_NUMBERS * DTI_STEP_INPUTS], totals[DTI_NUMBERS * DTI_STEP_INPUTS];
   memcpy(&s, stash, sizeof s);
   memcpy(data, stash + dti_data_word(loop), loop.bytes);
   const dti_loop_reversal r = {loop,     loop.bytes ? data : s.data, s.salt, values, by_outputs,
@@ -174,7 +178,7 @@ template <dti_step_function step, size_t bytes, int n_state, int n_in, int n_out
 DTI_INLINE dt_real dti_reverse_known_loop(dt_thread *t, uint64_t *stash, const void *, size_t word,
                                           uint32_t, dt_real) {
   uint64_t data[bytes / 8 + 1];
-  dti_reverse_loop(t, stash + word, dti_iteration{step, bytes, n_state, n_in, n_out}, data);
+  dti_reverse_loop(t, stash + word, dti_in_numbers({step, bytes, n_state, n_in, n_out}), data);
   return 0;
 }
 #define DTI_LOOP_REVERSAL(...) (dti_reverse_known_loop<__VA_ARGS__>)
@@ -210,8 +214,11 @@ DTI_INLINE dti_stashed_loop dti_recall_loop(dt_thread *t, dti_iteration loop, co
   f->salt += DTI_SALT_STEP;
   f->effects = 1;
   DTI_UNROLL
-  for (int i = 0; i < loop.n_out; i++)
-    out[i] = dti_constant(dti_recall(t));
+  for (int i = 0; i < loop.n_out; i++) {
+    if (i % DTI_NUMBERS == 0)
+      out[i / DTI_NUMBERS] = dti_constant(0);
+    DTI_NUMBER(out, i) = dti_recall(t);
+  }
   return s;
 }
 
@@ -226,9 +233,9 @@ DTI_INLINE void dti_second_run_loop(dt_thread *t, dti_iteration loop, dti_revers
   DTI_UNROLL
   for (int j = 0; j < loop.n_in; j++) {
     dti_local_call(tape, dti_from_stash, NULL, first + dti_input_word(j), 0,
-                   in[j].dti_id | DTI_MODERATE, 1);
+                   DTI_ID_OF_NUMBER(in, j) | DTI_MODERATE, 1);
     if (fits)
-      dti_stash_number(tape->stash, first + dti_input_word(j), in[j].dti_value);
+      dti_stash_number(tape->stash, first + dti_input_word(j), DTI_NUMBER(in, j));
   }
   const dti_stashed_loop s = dti_recall_loop(t, loop, loop.bytes ? NULL : data, out);
   if (fits)
@@ -238,7 +245,7 @@ DTI_INLINE void dti_second_run_loop(dt_thread *t, dti_iteration loop, dti_revers
   dti_local_call(tape, reversal, NULL, first, 0, 0, 0);
   DTI_UNROLL
   for (int i = 0; i < loop.n_out; i++)
-    out[i].dti_id =
+    DTI_ID_OF_NUMBER(out, i) =
         dti_local_call(tape, dti_to_stash, NULL, first + dti_input_word(loop.n_in + i), 0, 0, 0);
 }
 

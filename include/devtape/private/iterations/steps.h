@@ -32,6 +32,24 @@ typedef struct DTI_TAG(dti_iteration) {
   int n_state, n_in, n_out;
 } dti_iteration;
 
+/* The journal and the stash hold numbers: the value of each variable, and after it its tangent if
+ * the file has those. The macros give number j of an array of variables, and its id. */
+#if DTI_HAS_SECOND_ORDER
+#define DTI_NUMBERS 2
+#define DTI_NUMBER(x, j) (*((j) % 2 ? &(x)[(j) / 2].dti_tangent : &(x)[(j) / 2].dti_value))
+#define DTI_ID_OF_NUMBER(x, j) (*((j) % 2 ? &(x)[(j) / 2].dti_tangent_id : &(x)[(j) / 2].dti_id))
+#else
+#define DTI_NUMBERS 1
+#define DTI_NUMBER(x, j) (x)[j].dti_value
+#define DTI_ID_OF_NUMBER(x, j) (x)[j].dti_id
+#endif
+
+/* The loop, with its sizes counted in numbers. */
+DTI_INLINE dti_iteration dti_in_numbers(dti_iteration loop) {
+  return DTI_LITERAL(dti_iteration, loop.step, loop.bytes, DTI_NUMBERS * loop.n_state,
+                     DTI_NUMBERS * loop.n_in, DTI_NUMBERS * loop.n_out);
+}
+
 DTI_INLINE bool dti_iteration_sizes_hold(dti_iteration loop) {
   return loop.n_state >= 0 && loop.n_in >= loop.n_state && loop.n_in <= DTI_STEP_INPUTS &&
          loop.n_out >= loop.n_state && loop.n_out <= DTI_STEP_OUTPUTS &&
@@ -109,11 +127,11 @@ DTI_INLINE uint32_t dti_keep_step(dt_thread *t, dti_iteration loop, const void *
     dti_note_word(t, row);
     dti_note_word(t, wrote);
   }
-  dt_real state[DTI_STEP_OUTPUTS] = {0};
+  dt_real state[DTI_NUMBERS * DTI_STEP_OUTPUTS] = {0};
   DTI_UNROLL
-  for (int i = 0; i < loop.n_state; i++)
-    state[i] = x[i].dti_value;
-  dti_note_rows(t, loop.n_state, state);
+  for (int i = 0; i < DTI_NUMBERS * loop.n_state; i++)
+    state[i] = DTI_NUMBER(x, i);
+  dti_note_rows(t, DTI_NUMBERS * loop.n_state, state);
   return noted ? 1U << DTI_GROUP_STEPS | 1 : 1;
 }
 

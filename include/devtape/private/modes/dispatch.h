@@ -71,16 +71,6 @@ DTI_INLINE bool dti_records(const dt_thread *t) {
   return t->dti_mode == DTI_MODE_RECORD || (DTI_HAS_TRACE && t->dti_mode == DTI_MODE_TRACE);
 }
 
-/* Whether the thread is in a run of a fused kernel, and not in a pass of a fold there. */
-DTI_AT_END_OF_FILE
-DTI_INLINE bool dti_runs_first(const dt_thread *t) {
-  return DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_FIRST_RUN;
-}
-DTI_AT_END_OF_FILE
-DTI_INLINE bool dti_runs_second(const dt_thread *t) {
-  return DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_SECOND_RUN;
-}
-
 /* Whether the thread is in passes that nvcc merges, which it does only where they have no branch.
  */
 DTI_INLINE bool dti_merges_passes(const dt_thread *t) {
@@ -151,7 +141,7 @@ DTI_INLINE dt_var dti_unary(dt_thread *t, dt_var x, dt_real value, dt_real slope
 /* The same for a slope of 1 or -1, which every kind of term takes in the same way. */
 DTI_AT_END_OF_FILE
 DTI_INLINE dt_var dti_signed(dt_thread *t, dt_var x, dt_real value, dt_real sign) {
-  DTI_RETURN_IF_DUAL(dti_dual_signed(x, value, sign));
+  DTI_RETURN_IF_DUAL(dti_dual_signed(t, x, value, sign));
   if (t->dti_mode == DTI_MODE_TRACE)
     return DTI_TRACED(dti_trace_unary(t, x, value, sign));
   if (DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_SECOND_RUN && sign < 0)
@@ -165,7 +155,7 @@ DTI_INLINE dt_var dti_signed(dt_thread *t, dt_var x, dt_real value, dt_real sign
 DTI_AT_END_OF_FILE
 DTI_INLINE dt_var dti_binary(dt_thread *t, dt_var a, dt_var b, dt_real value, dt_real slope_a,
                              dt_real slope_b) {
-  DTI_RETURN_IF_DUAL(dti_dual_binary(t, a, b, value, slope_a, slope_b, 0, 0));
+  DTI_RETURN_IF_DUAL(dti_dual_linear(t, a, b, value, slope_a, slope_b, false));
   dti_term term = {0, 0};
   switch ((enum dti_mode)t->dti_mode) {
   case DTI_MODE_RUN:
@@ -194,16 +184,18 @@ DTI_INLINE dt_real dti_quotient_slope(dt_thread *t, dt_var *x, dt_real quotient,
                                       dt_real divisor) {
   if (t->dti_mode == DTI_MODE_FOLD)
     return dti_fold_slope(quotient, dividend);
-#if DTI_HAS_FUSED
-  if (DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_SECOND_RUN)
+#if DTI_HAS_FUSED && !DTI_HAS_SECOND_ORDER
+  if (dti_runs_second(t))
     return dti_second_run_slope(t->dti_fused.tape, x, quotient, dividend, divisor);
+  if (dti_runs_first(t))
+    return quotient;
 #endif
-  if (DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_FIRST_RUN)
-    return quotient;
-  if (!DTI_RARELY(dti_quotient_is_lost(quotient, dividend, divisor)))
-    return quotient;
-  dti_factors slope = dti_split_quotient(dividend, divisor);
-  *x = dti_unary(t, *x, x->dti_value, slope.first);
+  const bool lost = dti_quotient_is_lost(quotient, dividend, divisor);
+  dti_factors slope = {1, quotient};
+  if (DTI_RARELY(lost))
+    slope = dti_split_quotient(dividend, divisor);
+  if (DTI_RARELY(lost) || dti_runs_second(t))
+    *x = dti_unary(t, *x, x->dti_value, slope.first);
   return slope.second;
 }
 
@@ -287,7 +279,7 @@ DTI_INLINE dt_var dti_quotient(dt_thread *t, dt_var a, dt_var b, dt_real value) 
 /* An operation on a and b whose slopes are 1 and `sign`, which is 1 or -1. */
 DTI_AT_END_OF_FILE
 DTI_INLINE dt_var dti_signed_sum(dt_thread *t, dt_var a, dt_var b, dt_real value, dt_real sign) {
-  DTI_RETURN_IF_DUAL(dti_dual_binary(t, a, b, value, 1, sign, 0, 0));
+  DTI_RETURN_IF_DUAL(dti_dual_linear(t, a, b, value, 1, sign, true));
   dti_term term = {0, 0};
   switch ((enum dti_mode)t->dti_mode) {
   case DTI_MODE_RUN:

@@ -1,5 +1,6 @@
-/* The modes of dt_run and dt_launch in a file with DEVTAPE_SECOND_ORDER, where variables have
- * tangents. A recording differentiates the tangents too, as recorder/dual_chain_rule.h describes.
+/* The modes of dt_run, dt_launch and fused kernels in a file with DEVTAPE_SECOND_ORDER, where
+ * variables have tangents. A recording differentiates the tangents too, as
+ * recorder/dual_chain_rule.h describes, and so does a second run: see dual_fused.h.
  *
  * The tangents of an array are the values of its companion, which is an array like any other. What
  * is swept is the tangent of the loss. Its derivative by the tangents of an array is the gradient,
@@ -13,12 +14,21 @@
 #include "record.h"
 #include "run.h"
 
+#if DTI_HAS_FUSED
+#include "dual_fused.h"
+/* A result with its tangent, and in a fused kernel with the derivatives that `call` gives it. */
+#define DTI_DERIVED(t, y, call) (dti_in_fused_run(t) ? (call) : (y))
+#else
+#define DTI_DERIVED(t, y, call) (y)
+#endif
+
 DTI_INLINE bool dti_in_dual_pass(const dt_thread *t) {
   return t->dti_mode == DTI_MODE_FOLD && t->dti_dual_pass;
 }
 
 DTI_INLINE bool dti_is_dual(const dt_thread *t) {
-  return t->dti_mode == DTI_MODE_RUN || t->dti_mode == DTI_MODE_RECORD || dti_in_dual_pass(t);
+  return t->dti_mode == DTI_MODE_RUN || t->dti_mode == DTI_MODE_RECORD || dti_in_dual_pass(t) ||
+         dti_in_fused_run(t);
 }
 
 DTI_INLINE bool dti_dual_records(const dt_thread *t) { return t->dti_mode == DTI_MODE_RECORD; }
@@ -31,7 +41,7 @@ DTI_INLINE bool dti_joins(const dt_thread *t, uint32_t ids) {
 
 /* Whether the bends of slopes count. */
 DTI_INLINE bool dti_takes_bends(const dt_thread *t) {
-  return dti_dual_records(t) || dti_in_dual_pass(t);
+  return dti_dual_records(t) || dti_in_dual_pass(t) || dti_in_fused_run(t);
 }
 
 /* Whether tangents may be other than 0. They come from arrays, or else from dt_differentiate. */
@@ -89,6 +99,7 @@ DTI_INLINE dt_array dti_companion_of(const dt_thread *t, const dt_array *a) {
     companion.value = (dt_real *)entry->tangents;
     companion.dti_which.entry = entry->companion;
     companion.dti_which.slot = entry->companion_number;
+    companion.dti_which.generation = entry->companion_generation;
   } else {
     companion.dti_which.first += t->dti_info.shared;
     companion.value = dti_shared_room(t) + companion.dti_which.first;
@@ -109,12 +120,15 @@ DTI_INLINE dt_var dti_dual_unary(dt_thread *t, dt_var x, dt_real value, dt_real 
                                  dt_real bend) {
   if (dti_in_dual_pass(t))
     return dti_dual_var(value, dti_pass_times(dti_dual_of(x), slope, bend));
-  return dti_joins(t, x.dti_id)
-             ? dti_dual_var(value, dti_join_dual(t->dti_stream, dti_dual_of(x), slope, bend))
-             : dti_with_tangent(value, dti_times(x.dti_tangent, slope));
+  if (dti_joins(t, x.dti_id))
+    return dti_dual_var(value, dti_join_dual(t->dti_stream, dti_dual_of(x), slope, bend));
+  const dt_var y = dti_with_tangent(value, dti_times(x.dti_tangent, slope));
+  return DTI_DERIVED(t, y, dti_fused_unary(t, y, x, slope, bend));
 }
 
-DTI_INLINE dt_var dti_dual_signed(dt_var x, dt_real value, dt_real sign) {
+DTI_INLINE dt_var dti_dual_signed(dt_thread *t, dt_var x, dt_real value, dt_real sign) {
+  if (sign < 0 && dti_in_fused_run(t))
+    return dti_dual_unary(t, x, value, sign, 0);
   return dti_dual_var(value, DTI_LITERAL(dti_dual, sign * x.dti_tangent, sign * x.dti_scale,
                                          sign * x.dti_bend, x.dti_id, x.dti_tangent_id));
 }
@@ -124,11 +138,34 @@ DTI_INLINE dt_var dti_dual_binary(dt_thread *t, dt_var a, dt_var b, dt_real valu
   if (dti_in_dual_pass(t))
     return dti_dual_var(value, dti_pass_sum(t, dti_pass_times(dti_dual_of(a), slope_a, bend_a),
                                             dti_pass_times(dti_dual_of(b), slope_b, bend_b)));
-  if (!dti_joins(t, a.dti_id | b.dti_id))
-    return dti_with_tangent(value,
-                            dti_times(a.dti_tangent, slope_a) + dti_times(b.dti_tangent, slope_b));
-  return dti_dual_var(value, dti_join_duals(t->dti_stream, dti_dual_of(a), slope_a, bend_a,
-                                            dti_dual_of(b), slope_b, bend_b, ++t->dti_sums));
+  if (dti_joins(t, a.dti_id | b.dti_id))
+    return dti_dual_var(value, dti_join_duals(t->dti_stream, dti_dual_of(a), slope_a, bend_a,
+                                              dti_dual_of(b), slope_b, bend_b, ++t->dti_sums));
+  const dt_var y = dti_with_tangent(value, dti_times(a.dti_tangent, slope_a) +
+                                               dti_times(b.dti_tangent, slope_b));
+  return DTI_DERIVED(
+      t, y,
+      dti_fused_bends(t, dti_fused_binary(t, y, a, slope_a, b, slope_b, 0), a, bend_a, b, bend_b));
+}
+
+/* The same without bends, for which a second run takes no entries. In a `sum` the slopes are 1 or
+ * -1, and a first run keeps the tangent of a long one from drifting. */
+DTI_INLINE dt_var dti_dual_linear(dt_thread *t, dt_var a, dt_var b, dt_real value, dt_real slope_a,
+                                  dt_real slope_b, bool sum) {
+#if DTI_HAS_FUSED
+  if (dti_in_fused_run(t)) {
+    const dt_real of_a = sum ? a.dti_tangent : dti_times(a.dti_tangent, slope_a);
+    const dt_real of_b = sum ? b.dti_tangent * slope_b : dti_times(b.dti_tangent, slope_b);
+    t->dti_sums += sum && dti_runs_first(t);
+    const dt_var y = dti_with_tangent(value, sum ? dti_fold_add(t, of_a, of_b) : of_a + of_b);
+    return dti_fused_binary(t, y, a, slope_a, b, slope_b, sum ? DTI_MODERATE : 0);
+  }
+#endif
+  if (!sum || !dti_joins(t, a.dti_id | b.dti_id))
+    return dti_dual_binary(t, a, b, value, slope_a, slope_b, 0, 0);
+  b = dti_dual_signed(t, b, value, slope_b);
+  return dti_dual_var(
+      value, dti_join_dual_sum(t->dti_stream, dti_dual_of(a), dti_dual_of(b), ++t->dti_sums));
 }
 
 /* a / b, where a zero dividend wins. */
@@ -144,10 +181,12 @@ DTI_INLINE dt_var dti_dual_unary_over(dt_thread *t, dt_var x, dt_real value, dt_
   if (dti_in_dual_pass(t))
     return dti_dual_unary(t, x, value,
                           dti_fold_slope(dti_over_moderate(dividend, divisor), dividend), bend);
-  if (!dti_dual_records(t))
-    return dti_with_tangent(value, tangent);
-  return dti_dual_var(
-      value, dti_dual_times_quotient(t->dti_stream, dti_dual_of(x), dividend, divisor, bend));
+  if (dti_dual_records(t))
+    return dti_dual_var(
+        value, dti_dual_times_quotient(t->dti_stream, dti_dual_of(x), dividend, divisor, bend));
+  const dt_var y = dti_with_tangent(value, tangent);
+  return DTI_DERIVED(t, y,
+                     dti_fused_bend(t, dti_fused_unary_over(t, y, x, dividend, divisor), x, bend));
 }
 
 /* The bends of the slopes of a / b by a and by b, from their tangents. */
@@ -173,17 +212,19 @@ DTI_OUTLINE dti_dual dti_join_dual_quotient(dti_stream_handle stream, dti_dual a
 
 DTI_INLINE dt_var dti_dual_quotient(dt_thread *t, dt_var a, dt_var b, dt_real value) {
   const dt_real divisor = b.dti_value;
+  if (dti_dual_records(t))
+    return dti_dual_var(value, dti_join_dual_quotient(t->dti_stream, dti_dual_of(a), dti_dual_of(b),
+                                                      value, divisor, ++t->dti_sums));
+  const dti_factors bends = dti_quotient_bends(a.dti_tangent, b.dti_tangent, value, divisor);
   if (dti_in_dual_pass(t)) {
     const dt_real inverse = dti_fold_slope(dti_over_moderate(1, divisor), 1);
-    const dti_factors bends = dti_quotient_bends(a.dti_tangent, b.dti_tangent, value, divisor);
     return dti_dual_binary(t, a, b, value, inverse, dti_fold_slope(-value * inverse, value),
                            bends.first, bends.second);
   }
-  if (!dti_dual_records(t))
-    return dti_with_tangent(
-        value, dti_tangent_over(a.dti_tangent - dti_times(value, b.dti_tangent), divisor));
-  return dti_dual_var(value, dti_join_dual_quotient(t->dti_stream, dti_dual_of(a), dti_dual_of(b),
-                                                    value, divisor, ++t->dti_sums));
+  const dt_var y = dti_with_tangent(
+      value, dti_tangent_over(a.dti_tangent - dti_times(value, b.dti_tangent), divisor));
+  return DTI_DERIVED(
+      t, y, dti_fused_bends(t, dti_fused_quotient(t, y, a, b), a, bends.first, b, bends.second));
 }
 
 /* An operation on at most DTI_CHUNK variables as three of the usual kind, whose operands stay in
@@ -251,12 +292,17 @@ DTI_INLINE dt_var dti_dual_combine(dt_thread *t, dti_combination c, const dt_rea
     else
       sum.tangent += share.tangent;
   }
-  return dti_in_dual_pass(t) ? dti_dual_var(c.value, sum) : dti_with_tangent(c.value, sum.tangent);
+  if (dti_in_dual_pass(t))
+    return dti_dual_var(c.value, sum);
+  const dt_var y = dti_with_tangent(c.value, sum.tangent);
+  return DTI_DERIVED(t, y, dti_fused_combine(t, y, c, bends));
 }
 
 /* As in dti_record_select, a chosen constant takes the other's ids. A pass always joins them. */
-DTI_INLINE dt_var dti_dual_select(const dt_thread *t, bool condition, dt_var a, dt_var b) {
+DTI_INLINE dt_var dti_dual_select(dt_thread *t, bool condition, dt_var a, dt_var b) {
   dt_var chosen = condition ? a : b;
+  if (dti_in_fused_run(t))
+    return dti_dual_linear(t, a, b, chosen.dti_value, condition ? 1 : 0, condition ? 0 : 1, false);
   if (dti_in_dual_pass(t) || !chosen.dti_id) {
     chosen.dti_id = a.dti_id | b.dti_id;
     chosen.dti_tangent_id = a.dti_tangent_id | b.dti_tangent_id;
@@ -266,35 +312,49 @@ DTI_INLINE dt_var dti_dual_select(const dt_thread *t, bool condition, dt_var a, 
 
 /* The tangent of v as a variable of its own, which has no tangent. */
 DTI_INLINE dt_var dti_tangent_as_var(dt_thread *t, dt_var v) {
-  return dti_dual_records(t)
-             ? dti_var(v.dti_tangent, dti_term_of_tangent(t->dti_stream, dti_dual_of(v)))
-             : dti_constant(v.dti_tangent);
+  if (dti_dual_records(t))
+    return dti_var(v.dti_tangent, dti_term_of_tangent(t->dti_stream, dti_dual_of(v)));
+  return DTI_DERIVED(t, dti_constant(v.dti_tangent), dti_fused_tangent(t, v));
 }
 
 /* Notes the fault of a result that depends on a curvature which does not exist. */
 DTI_INLINE void dti_check_tangent(dt_thread *t, dt_var v) {
   dti_fault_if(t,
-               dti_dual_records(t) && dti_is_finite(v.dti_value) && !dti_is_finite(v.dti_tangent),
+               (dti_dual_records(t) || dti_runs_first(t)) && dti_is_finite(v.dti_value) &&
+                   !dti_is_finite(v.dti_tangent),
                DTI_FAULT_NO_CURVATURE, 0);
 }
 
-/* The values meet, and then the tangents. For a maximum, a count of the ties comes between. */
+/* A collective of a variable with no tangent. */
+DTI_INLINE dt_var dti_meet_once(dt_thread *t, dti_meeting call, dt_var v) {
+#if DTI_HAS_FUSED
+  if (dti_in_fused_run(t))
+    return dti_runs_first(t) ? dti_first_run_collective(t, call, v)
+                             : dti_second_run_collective(t, call, v);
+#endif
+  return dti_meet(t, call, v, dti_dual_records(t));
+}
+
+/* The values meet, and then the tangents. For a maximum, a count of the ties comes between. A fused
+ * kernel does all this without tangents too, so that its count of entries is known. */
 DTI_INLINE dt_var dti_dual_collective(dt_thread *t, dti_meeting call, dt_var v) {
-  const bool records = dti_dual_records(t), meets_again = call.kind != DTI_SYNC;
-  dt_var result = dti_meet(t, call, dti_var(v.dti_value, dti_term_of(v)), records);
-  if (!meets_again || !t->dti_info.tangents)
+  dt_var result = dti_meet_once(t, call, dti_var(v.dti_value, dti_term_of(v)));
+  if (call.kind == DTI_SYNC || !(t->dti_info.tangents || dti_in_fused_run(t)))
     return result;
   if (call.kind == DTI_MAX) {
     bool equal = v.dti_value == result.dti_value;
     call.kind = DTI_SUM;
-    dt_real ties = dti_meet(t, call, dti_constant(equal ? 1 : 0), records).dti_value;
+    dt_real ties = dti_meet_once(t, call, dti_constant(equal ? 1 : 0)).dti_value;
     v = dti_dual_unary(t, v, v.dti_value, equal ? 1 / ties : 0, 0);
   }
-  dt_var tangent = dti_meet(t, call, dti_tangent_as_var(t, v), records);
-  return records ? dti_dual_var(result.dti_value,
-                                dti_dual_from_terms(t->dti_stream, tangent.dti_value,
-                                                    dti_term_of(result), dti_term_of(tangent)))
-                 : dti_with_tangent(result.dti_value, tangent.dti_value);
+  const dt_var tangent = dti_meet_once(t, call, dti_tangent_as_var(t, v));
+  if (dti_dual_records(t))
+    return dti_dual_var(result.dti_value,
+                        dti_dual_from_terms(t->dti_stream, tangent.dti_value, dti_term_of(result),
+                                            dti_term_of(tangent)));
+  result.dti_tangent = tangent.dti_value;
+  result.dti_tangent_id = dti_runs_second(t) ? tangent.dti_id : 0;
+  return result;
 }
 
 /* Follows the usual record of a load, which becomes that of the tangents. */
@@ -310,5 +370,7 @@ DTI_INLINE void dti_dual_load(dt_thread *t, dti_access companion, int n, const d
     out[k].dti_id = values[k].dti_id;
   }
 }
+
+#undef DTI_DERIVED
 
 #endif

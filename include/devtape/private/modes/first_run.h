@@ -35,8 +35,8 @@ DTI_INLINE void dti_first_run_begin(dt_thread *t, const void *frame) {
 
 /* A macro, like dti_make_term. */
 #define dti_first_run_result(t, value, a, b)                                                       \
-  DTI_LITERAL(dt_var, value, dti_either_scale((a).dti_scale, (b).dti_scale),                       \
-              (a).dti_id | (b).dti_id | (t)->dti_fused.tag)
+  DTI_VAR(value, dti_either_scale((a).dti_scale, (b).dti_scale),                                   \
+          (a).dti_id | (b).dti_id | (t)->dti_fused.tag)
 
 DTI_INLINE dt_var dti_first_run_combine(dt_thread *t, dti_combination c) {
   dt_var result = dti_constant(c.value);

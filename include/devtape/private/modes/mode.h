@@ -45,4 +45,18 @@ DTI_INLINE void dti_check_target(dt_thread *t, dti_access at, dt_var v) {
  * tags, so a variable of the outer one stands out. */
 DTI_INLINE uint32_t dti_own_tag(const dt_thread *t) { return 1U << (30 + t->dti_fold_depth % 2); }
 
+/* Whether the thread is in a run of a fused kernel, and not in a pass of a fold there. */
+DTI_AT_END_OF_FILE
+DTI_INLINE bool dti_runs_first(const dt_thread *t) {
+  return DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_FIRST_RUN;
+}
+DTI_AT_END_OF_FILE
+DTI_INLINE bool dti_runs_second(const dt_thread *t) {
+  return DTI_MAY_BE_FUSED && t->dti_mode == DTI_MODE_SECOND_RUN;
+}
+
+DTI_INLINE bool dti_in_fused_run(const dt_thread *t) {
+  return dti_runs_first(t) || dti_runs_second(t);
+}
+
 #endif

@@ -27,7 +27,7 @@ DTI_INLINE void dti_second_run_begin(dt_thread *t) {
 }
 
 #define dti_second_run_result(t, value, a, slope_a, b, slope_b)                                    \
-  DTI_LITERAL(dt_var, value, 0, dti_local_link((t)->dti_fused.tape, a, slope_a, b, slope_b))
+  DTI_VAR(value, 0, dti_local_link((t)->dti_fused.tape, a, slope_a, b, slope_b))
 
 /* The factors of a slope that is `quotient`. The first is 1, unless the quotient is lost. */
 DTI_INLINE dti_factors dti_second_run_factors(dt_real quotient, dt_real dividend, dt_real divisor) {
@@ -37,8 +37,8 @@ DTI_INLINE dti_factors dti_second_run_factors(dt_real quotient, dt_real dividend
   return slope;
 }
 
-DTI_INLINE uint32_t dti_local_factor(dti_local_tape *tape, dt_var x, dti_factors slope) {
-  return dti_local_link(tape, x.dti_id | DTI_MODERATE, slope.first, 0, 0);
+DTI_INLINE uint32_t dti_local_factor(dti_local_tape *tape, uint32_t id, dti_factors slope) {
+  return dti_local_link(tape, id | DTI_MODERATE, slope.first, 0, 0);
 }
 
 /* Gives *x the first factor, and returns the other. The caller knows the quotient's limits, as at
@@ -48,29 +48,49 @@ DTI_INLINE dt_real dti_second_run_slope(dti_local_tape *tape, dt_var *x, dt_real
   dti_factors slope = {1, quotient};
   if (DTI_RARELY(dti_quotient_is_lost(quotient, dividend, divisor)))
     slope = dti_split_quotient(dividend, divisor);
-  x->dti_id = dti_local_factor(tape, *x, slope);
+  x->dti_id = dti_local_factor(tape, x->dti_id, slope);
   return slope.second;
+}
+
+DTI_INLINE dti_factors dti_second_run_over(dt_real dividend, dt_real divisor) {
+  return dti_second_run_factors(dti_over_moderate(dividend, divisor), dividend, divisor);
+}
+
+DTI_INLINE uint32_t dti_local_over(dti_local_tape *tape, uint32_t id, dti_factors slope) {
+  return dti_local_link(tape, dti_local_factor(tape, id, slope), slope.second, 0, 0);
 }
 
 DTI_LOCAL_WORK dt_var dti_second_run_unary_over(dti_local_tape *tape, dt_var x, dt_real value,
                                                 dt_real dividend, dt_real divisor) {
-  dti_factors slope =
-      dti_second_run_factors(dti_over_moderate(dividend, divisor), dividend, divisor);
-  uint32_t id = dti_local_factor(tape, x, slope);
-  return dti_var(value, dti_make_term(0, dti_local_link(tape, id, slope.second, 0, 0)));
+  return DTI_VAR(value, 0, dti_local_over(tape, x.dti_id, dti_second_run_over(dividend, divisor)));
+}
+
+typedef struct DTI_TAG(dti_quotient_slopes) {
+  dti_factors by_a, by_b;
+} dti_quotient_slopes;
+
+/* Those of a / b, which is `value`. */
+DTI_INLINE dti_quotient_slopes dti_second_run_slopes(dt_real value, dt_real divisor) {
+  const dt_real inverse = dti_over_moderate(1, divisor), by_b = -value * inverse;
+  dti_quotient_slopes slopes = {{1, inverse}, {1, by_b}};
+  if (DTI_RARELY(!(dti_is_normal(inverse) & dti_is_normal(by_b)))) {
+    slopes.by_a = dti_second_run_factors(inverse, 1, divisor);
+    slopes.by_b = dti_second_run_factors(dti_is_normal(inverse) ? by_b : inverse, -value, divisor);
+  }
+  return slopes;
+}
+
+DTI_INLINE uint32_t dti_local_quotient(dti_local_tape *tape, uint32_t a, uint32_t b,
+                                       dti_quotient_slopes slopes) {
+  a = dti_local_factor(tape, a, slopes.by_a);
+  b = dti_local_factor(tape, b, slopes.by_b);
+  return dti_local_link(tape, a, slopes.by_a.second, b, slopes.by_b.second);
 }
 
 DTI_LOCAL_WORK dt_var dti_second_run_quotient(dti_local_tape *tape, dt_var a, dt_var b,
                                               dt_real value) {
-  dt_real divisor = b.dti_value, inverse = dti_over_moderate(1, divisor);
-  dti_factors by_a = {1, inverse}, by_b = {1, -value * inverse};
-  if (DTI_RARELY(!(dti_is_normal(inverse) & dti_is_normal(by_b.second)))) {
-    by_a = dti_second_run_factors(inverse, 1, divisor);
-    by_b = dti_second_run_factors(dti_is_normal(inverse) ? by_b.second : inverse, -value, divisor);
-  }
-  uint32_t id_a = dti_local_factor(tape, a, by_a), id_b = dti_local_factor(tape, b, by_b);
-  return dti_var(value,
-                 dti_make_term(0, dti_local_link(tape, id_a, by_a.second, id_b, by_b.second)));
+  const dti_quotient_slopes slopes = dti_second_run_slopes(value, b.dti_value);
+  return DTI_VAR(value, 0, dti_local_quotient(tape, a.dti_id, b.dti_id, slopes));
 }
 
 DTI_LOCAL_WORK dt_var dti_second_run_combine(dti_local_tape *tape, dti_combination c) {

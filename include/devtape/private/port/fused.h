@@ -9,7 +9,7 @@
 #include "file_uses.h"
 #include "switches.h"
 
-#if defined(__HIP__) || !DTI_HAS_HOST || DTI_HAS_SECOND_ORDER
+#if defined(__HIP__) || !DTI_HAS_HOST
 #define DTI_HAS_FUSED 0
 #define DTI_IF_FUSED(...)
 #else

@@ -112,8 +112,18 @@ DTI_OUTLINE uint32_t dti_write_one_link(dti_stream_handle stream, dti_link link)
   return dti_write_links(stream, DTI_FORM_PRODUCT, 1, &link);
 }
 
-/* One try at the records of a + b, which are those of the tangent and then that of the value.
- * Scales of 1 need no rows, and bends of 0 no link. */
+/* The records of a + b, which are those of the tangent and then that of the value. `code` has the
+ * rows of the scales, and `bends` those of the bends, which need no link if there are none. */
+DTI_INLINE void dti_put_dual_links(dti_space space, dti_group group, uint32_t code, uint32_t bends,
+                                   dti_link bent, dti_dual a, dti_dual b) {
+  if (bends)
+    dti_put_link(&space, group, bends | DTI_CARRY, bent);
+  dti_put_link(&space, group, code,
+               DTI_LITERAL(dti_link, a.tangent_id, b.tangent_id, a.scale, b.scale));
+  dti_put_link(&space, group, code, DTI_LITERAL(dti_link, a.id, b.id, a.scale, b.scale));
+}
+
+/* One try at those records. Scales of 1 need no rows, and nor do bends of 0. */
 DTI_INLINE dti_written dti_try_dual_links(dti_stream_handle stream, dti_try who, dti_dual a,
                                           dti_dual b) {
   const dti_group group = who.group;
@@ -127,14 +137,13 @@ DTI_INLINE dti_written dti_try_dual_links(dti_stream_handle stream, dti_try who,
       by_lane && bent ? DTI_ROW_LINKS : (bent_a ? DTI_ROW_A : 0U) | (bent_b ? DTI_ROW_B : 0U);
   dti_space space = dti_claim_for(stream, who, bent ? 3 : 2,
                                   dti_row_bytes(group, bends) + 2 * dti_row_bytes(group, code));
-  if (!space.real)
-    return space.outcome;
-  if (bent)
-    dti_put_link(&space, group, bends | DTI_CARRY,
-                 DTI_LITERAL(dti_link, bent_a ? a.id : 0, bent_b ? b.id : 0, a.bend, b.bend));
-  dti_put_link(&space, group, code,
-               DTI_LITERAL(dti_link, a.tangent_id, b.tangent_id, a.scale, b.scale));
-  dti_put_link(&space, group, code, DTI_LITERAL(dti_link, a.id, b.id, a.scale, b.scale));
+  const dti_link link = {bent_a ? a.id : 0, bent_b ? b.id : 0, a.bend, b.bend};
+  const uint32_t both = DTI_ROW_A | DTI_ROW_B;
+  /* With all rows, as after a product, a GPU's code for constant places is a third as long. */
+  if (space.real && DTI_ON_GPU && who.first && (code & bends) == both)
+    dti_put_dual_links(space, group, both, both, link, a, b);
+  else if (space.real)
+    dti_put_dual_links(space, group, code, bends, link, a, b);
   return space.outcome;
 }
 
@@ -172,13 +181,23 @@ DTI_PER_OPERATION dti_dual dti_join_dual(dti_stream_handle stream, dti_dual x, d
   return dti_dual_times(stream, x, slope, bend);
 }
 
+DTI_INLINE dti_dual dti_add_duals(dti_stream_handle stream, dti_dual a, dti_dual b,
+                                  uint32_t count) {
+  count = dti_sum_number(stream, count);
+  return dti_duals_merge(a, b) ? dti_merged_duals(a, b, count) : dti_link_duals(stream, a, b);
+}
+
+DTI_OUTLINE dti_dual dti_join_dual_sum(dti_stream_handle stream, dti_dual a, dti_dual b,
+                                       uint32_t count) {
+  return dti_add_duals(stream, a, b, count);
+}
+
 DTI_OUTLINE dti_dual dti_join_duals(dti_stream_handle stream, dti_dual a, dt_real slope_a,
                                     dt_real bend_a, dti_dual b, dt_real slope_b, dt_real bend_b,
                                     uint32_t count) {
   a = dti_dual_times(stream, a, slope_a, bend_a);
   b = dti_dual_times(stream, b, slope_b, bend_b);
-  count = dti_sum_number(stream, count);
-  return dti_duals_merge(a, b) ? dti_merged_duals(a, b, count) : dti_link_duals(stream, a, b);
+  return dti_add_duals(stream, a, b, count);
 }
 
 /* An operation on x whose slope is dividend / divisor. */
