@@ -70,31 +70,65 @@ DTI_OUTLINE void dti_multiply_values(const dt_real *weights, const dt_real *bias
   }
 }
 
-/* The same on a GPU for rows of at most `places` weights, with the inputs in registers. If the rows
- * are `aligned`, one load takes four weights. */
+/* Asks a GPU's cache for the start of a matrix, a line a lane. The threads' own arrays crowd it out
+ * between two products, and each row would then wait for memory by itself. */
+DTI_INLINE void dti_fetch_matrix(const dt_real *weights, size_t count) {
+#if DTI_ON_GPU
+  const size_t first = dti_lane() * (128 / sizeof(dt_real));
+  if (first < count)
+    dti_fetch_ahead((uintptr_t)(weights + first));
+#endif
+  (void)weights, (void)count;
+}
+
+/* The products of two rows of at most `places` weights with x, which is in registers. If the rows
+ * are `aligned`, one load takes four weights. All loads of a stage come before its sums. */
+DTI_INLINE void dti_multiply_two_rows(const dt_real *const *rows, uint32_t step, uint32_t inputs,
+                                      uint32_t places, bool aligned, const dt_real *x,
+                                      dt_real *sums) {
+  enum { STAGE = 4 };
+  sums[0] = sums[1] = 0;
+  DTI_UNROLL
+  for (uint32_t stage = 0; stage < places; stage += STAGE * DTI_QUAD) {
+    dti_quad weights[2][STAGE];
+    DTI_UNROLL
+    for (uint32_t k = 0; k < 2 * STAGE * DTI_QUAD; k++) {
+      const uint32_t input = stage + k / 2, place = input % DTI_QUAD;
+      dti_quad *quad = &weights[k % 2][k / 2 / DTI_QUAD];
+      if (input >= places || (aligned && place))
+        continue;
+      const dti_quad none = DTI_ZEROED;
+      if (aligned)
+        *quad = input < inputs ? *(const dti_quad *)(rows[k % 2] + input) : none;
+      else
+        quad->at[place] = input < inputs ? rows[k % 2][(size_t)input * step] : 0;
+    }
+    DTI_UNROLL
+    for (uint32_t k = 0; k < 2 * STAGE * DTI_QUAD; k++)
+      if (stage + k / 2 < places)
+        sums[k % 2] = dti_plus_product(
+            sums[k % 2], weights[k % 2][k / 2 / DTI_QUAD].at[k / 2 % DTI_QUAD], x[stage + k / 2]);
+  }
+}
+
+/* dti_multiply_values on a GPU, for rows of at most `places` weights. */
 DTI_INLINE void dti_multiply_short_rows(const dti_product *p, const dt_real *row,
                                         const dt_real *biases, uint32_t places, bool aligned) {
   dt_real x[DTI_RUN_OF_TERMS];
+  dti_fetch_matrix(row, (size_t)p->outputs * p->output_step);
   DTI_UNROLL
   for (uint32_t k = 0; k < places; k++)
-    x[k] = k < p->inputs ? p->x[k].dti_value : 0;
+    x[k] = k < p->inputs ? p->x[k].dti_value : -(dt_real)0;
   DTI_NO_UNROLL
-  for (uint32_t output = 0; output < p->outputs; output++, row += p->output_step) {
-    dt_real bias = biases ? biases[output] : 0, sum = 0;
-    DTI_UNROLL
-    for (uint32_t first = 0; first < places; first += DTI_QUAD) {
-      dti_quad weights = DTI_ZEROED;
-      if (aligned && first < p->inputs)
-        weights = *(const dti_quad *)(row + first);
-      DTI_UNROLL
-      for (uint32_t k = first; k < first + DTI_QUAD; k++) {
-        if (!aligned && k < p->inputs)
-          weights.at[k - first] = row[k];
-        if ((aligned ? first : k) < p->inputs)
-          sum = dti_plus_product(sum, weights.at[k - first], x[k]);
-      }
-    }
-    p->y[output] = dti_constant(bias + sum);
+  for (uint32_t output = 0; output < p->outputs; output += 2, row += 2 * (size_t)p->output_step) {
+    const bool pair = output + 1 < p->outputs;
+    const dt_real *const rows[] = {row, row + (pair ? p->output_step : 0)};
+    const dt_real bias[] = {biases ? biases[output] : 0, biases ? biases[output + pair] : 0};
+    dt_real sums[2];
+    dti_multiply_two_rows(rows, 1, p->inputs, places, aligned, x, sums);
+    p->y[output] = dti_constant(bias[0] + sums[0]);
+    if (pair)
+      p->y[output + 1] = dti_constant(bias[1] + sums[1]);
   }
 }
 
