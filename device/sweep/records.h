@@ -129,12 +129,21 @@ DTI_INLINE void add_to_element(dti_sweeper *s, const dti_record *r, dt_real term
   release_sum(due, s->dither);
 }
 
+/* A call, like long_sum. */
+DTI_OUTLINE void add_tiny_term(dt_real *cell, dt_real term, uint32_t dither) {
+  DTI_IN_GLOBAL(cell);
+  DTI_TAG(dti_add_fairly)(cell, term, dither);
+}
+
 DTI_INLINE void add_to_copy(const dti_record *r, uint32_t index, dt_real term) {
   dti_fetch_add_f64((double *)dti_address(r->b, r->a) + index, (double)term);
 }
 
 DTI_INLINE void add_from_lane(const dti_sweeper *s, dt_real *cell, dt_real term) {
-  DTI_TAG(dti_add_fairly)(cell, term, s->dither * DTI_WARP + dti_lane());
+  if (DTI_RARELY(dti_may_flush(term)))
+    add_tiny_term(cell, term, s->dither * DTI_WARP + dti_lane());
+  else
+    DTI_TAG(dti_add_and_mend)(cell, term, s->dither * DTI_WARP + dti_lane());
 }
 
 DTI_INLINE void add_to_shared(const dti_sweeper *s, dt_real *cell, dt_real term) {

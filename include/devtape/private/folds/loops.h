@@ -25,23 +25,26 @@ DTI_INLINE void dti_move_on(dti_folded_loop *loop, const dt_real *values) {
 DTI_INLINE bool dti_take_stretch(dt_thread *t, dti_folded_loop *loop, dti_quick_result *r) {
   const int entries = loop->call.n_in * loop->call.n_out;
   dti_start_slopes(loop->call, r);
-  uint32_t left = DTI_LONG_SUM + 1;
+  /* In float the clock overflows after about DTI_LONG_SUM steps, so one test serves for both. */
+  dt_real clock = 1, check = 0;
   DTI_NO_UNROLL
   while (loop->more(loop->data, loop->x)) {
     DTI_QUICK_RESULT(next);
     DTI_UNROLL
     for (int k = 0; k < entries; k++)
       next.slopes[k] = r->slopes[k];
-    bool trusted = dti_quick_passes(t, loop->call, loop->x, &next);
-    left = trusted ? left - DTI_IS_FLOAT : 0;
-    if (DTI_RARELY(!left))
+    dti_quick_passes(t, loop->call, loop->x, &next);
+    clock *= DTI_BY_PRECISION(0x1.0b56p0, 1);
+    check = next.differs ? (dt_real)DTI_NAN : dti_finite_with_all(clock, entries, next.slopes);
+    if (DTI_RARELY(!dti_is_finite(check)))
       break;
     DTI_UNROLL
     for (int k = 0; k < entries; k++)
       r->slopes[k] = next.slopes[k];
     dti_move_on(loop, next.values);
   }
-  return !left;
+  DTI_AFRESH(check); /* or nvcc would keep a flag in the loop for this test */
+  return !dti_is_finite(check);
 }
 
 /* Copies column `pass` of a Jacobian, by selects, which keep it in registers. */

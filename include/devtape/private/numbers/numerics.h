@@ -31,7 +31,7 @@ DTI_INLINE dt_real dti_normcdf(dt_real x) {
   const dt_real factor_rest = DTI_BY_PRECISION(-1.2101617104478969e-8, 4.8336466567264565e-17);
   dt_real z = dti_opaque(factor * x), half = DTI_MATH(erfc)(z) / 2;
   dt_real z_rest = DTI_MATH(fma)(factor, x, -z) + factor_rest * x;
-  return half - half * ((z > 1) & (z < 32) ? 2 * z * z_rest : 0);
+  return half - half * (((z > 1) & (z < 32)) ? 2 * z * z_rest : 0);
 }
 
 /* exp(x - top) for x <= top. It is 1 where the two are the same infinity. */

@@ -39,13 +39,16 @@ DTI_PREDICATE dti_is_finite(dt_real x) {
   return dti_leading_bits(x) < DTI_TOP_EXPONENT * DTI_EXPONENT_STEP;
 }
 
-/* Whether n numbers are all finite. It may also say no if their sum overflows. */
-DTI_INLINE bool dti_all_finite(int n, const dt_real *x) {
-  dt_real all = n ? x[0] : 0;
+/* A number that is finite only if `first` and the n others are. Their sum may make it overflow. */
+DTI_INLINE dt_real dti_finite_with_all(dt_real first, int n, const dt_real *x) {
   DTI_UNROLL
-  for (int k = 1; k < n; k += 2)
-    all = dti_finite_if_all(x[k], k + 1 < n ? x[k + 1] : 1, all);
-  return dti_is_finite(all);
+  for (int k = 0; k < n; k += 2)
+    first = dti_finite_if_all(x[k], k + 1 < n ? x[k + 1] : 1, first);
+  return first;
+}
+
+DTI_INLINE bool dti_all_finite(int n, const dt_real *x) {
+  return !n || dti_is_finite(dti_finite_with_all(x[0], n - 1, x + 1));
 }
 
 /* 0 or subnormal. */

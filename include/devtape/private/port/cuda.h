@@ -48,7 +48,11 @@ static inline bool dti_cuda_fits(const void *entry, unsigned threads) {
  * most of them. A few spills are on those paths alone, and the cap then lets more warps run at
  * once. But with large arrays on their stacks, more warps only overflow the cache. An entry that
  * was left without code lacks the recorder's shared memory. */
+#ifdef DEVTAPE_INLINE
+#define DTI_FEW_SPILLS 0U /* with so few calls, spills are on the usual paths */
+#else
 #define DTI_FEW_SPILLS 96U
+#endif
 #define DTI_LARGE_STACK 768U
 static inline bool dti_cuda_cap_pays(const void *entry, const void *capped) {
   cudaFuncAttributes without, with;

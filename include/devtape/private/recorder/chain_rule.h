@@ -46,10 +46,11 @@ DTI_PREDICATE dti_two_ids(dti_term a, dti_term b) {
   return (a.id != 0) & (b.id != 0) & (a.id != b.id);
 }
 
+DTI_PREDICATE dti_is_short_sum(uint32_t count) { return !DTI_IS_FLOAT || count <= DTI_LONG_SUM; }
+
 /* Whether the scales of two terms with one id may simply be added. */
 DTI_PREDICATE dti_adds_plainly(dt_real a, dt_real b, uint32_t count) {
-  return dti_is_zero(a) | dti_is_zero(b) |
-         (dti_is_normal(a + b) & (!DTI_IS_FLOAT || count <= DTI_LONG_SUM));
+  return dti_is_zero(a) | dti_is_zero(b) | (dti_is_normal(a + b) & dti_is_short_sum(count));
 }
 
 /* The derivative of an operation on a and b, in any case. Two scales of one id stay apart if their
@@ -93,6 +94,8 @@ DTI_INLINE dti_term dti_join_with_slopes(dti_stream_handle stream, dt_real scale
   bool normal_x = dti_is_normal(x.scale), normal_y = dti_is_normal(y.scale);
   /* A constant has the scale 0, so a normal product has an id. */
   if (!(normal_x & normal_y & (a != b))) {
+    if (normal_x & normal_y & dti_is_normal(x.scale + y.scale) & dti_is_short_sum(count))
+      return dti_make_term(x.scale + y.scale, a);
     bool two_ids = dti_two_ids(x, y);
     bool zero_x = dti_is_zero(scale_a) | dti_is_zero(slope_a),
          zero_y = dti_is_zero(scale_b) | dti_is_zero(slope_b);

@@ -59,15 +59,13 @@ DTI_INLINE void dti_put_header(dti_space *space, dti_group group, uint32_t code,
 }
 
 /* The lane's cell of the next row. */
-DTI_INLINE void *dti_next_cell(dti_space *space, dti_group group, size_t cell_bytes) {
-  void *cell = dti_on_tape(space->rows + group.rank * cell_bytes);
-  space->rows += group.count * cell_bytes;
-  return cell;
+DTI_INLINE void *dti_cell_of(const dti_space *space, dti_group group, size_t cell_bytes) {
+  return dti_on_tape(space->rows + group.rank * cell_bytes);
 }
 
 /* A row of numbers takes cells as wide as weights, which keeps the next row aligned. */
 DTI_INLINE void dti_put_number(dti_space space, dti_group group, uint32_t number) {
-  *(uint32_t *)dti_next_cell(&space, group, sizeof(dt_real)) = number;
+  *(uint32_t *)dti_cell_of(&space, group, sizeof(dt_real)) = number;
 }
 
 /* Aligns a row of links, and writes the slack on both sides of it. A GPU has to read a sector that
@@ -86,12 +84,14 @@ DTI_INLINE void dti_put_link(dti_space *space, dti_group group, uint32_t code, d
   if (code & DTI_ROW_LINKS)
     dti_align_links(space, group);
   dti_put_header(space, group, code, link.a, link.b);
-  if (code & DTI_ROW_A)
-    *(dt_real *)dti_next_cell(space, group, sizeof(dt_real)) = link.weight_a;
-  if (code & DTI_ROW_B)
-    *(dt_real *)dti_next_cell(space, group, sizeof(dt_real)) = link.weight_b;
+  /* Whichever rows there are, their addresses are the same. */
+  dt_real *weight = (dt_real *)dti_cell_of(space, group, sizeof(dt_real));
+  if (code & (DTI_ROW_A | DTI_ROW_B))
+    weight[0] = code & DTI_ROW_A ? link.weight_a : link.weight_b;
+  if (code & DTI_ROW_A && code & DTI_ROW_B)
+    weight[group.count] = link.weight_b;
   if (code & DTI_ROW_LINKS)
-    *(dti_link *)dti_next_cell(space, group, sizeof link) = link;
+    *(dti_link *)dti_cell_of(space, group, sizeof link) = link;
   space->rows = end;
 }
 
