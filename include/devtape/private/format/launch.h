@@ -24,7 +24,7 @@ typedef struct dti_slot {
   void *value;
   void *tangents;             /* the values of its companion: see modes/dual.h */
   struct dti_slot *companion; /* NULL if it has none */
-  uint32_t companion_number;
+  uint32_t companion_number, companion_generation;
   uint32_t generation;   /* 0 once the array is released */
   uint32_t written[2];   /* the stamps of the last store and of the last atomic add */
   uint32_t loaded;       /* the stamp of a swept launch that loaded from it: see dti_watch_load */
