@@ -62,7 +62,7 @@ DTI_INLINE void add_to_factor(dti_sweeper *s, lookup to, size_t index, dt_real t
   if (to.flags & IN_COPY)
     dti_fetch_add_f64((double *)gradients + index, (double)term);
   else
-    add_from_lane(s, (dt_real *)gradients + index, term);
+    add_from_lane(s, (dt_real *)gradients + index, term, false);
 }
 
 /* A lane takes an output. Each starts at another place in its row, and so in another bank. */

@@ -139,9 +139,12 @@ DTI_INLINE void add_to_copy(const dti_record *r, uint32_t index, dt_real term) {
   dti_fetch_add_f64((double *)dti_address(r->b, r->a) + index, (double)term);
 }
 
-DTI_INLINE void add_from_lane(const dti_sweeper *s, dt_real *cell, dt_real term) {
+/* A `plain` add does not round fairly. */
+DTI_INLINE void add_from_lane(const dti_sweeper *s, dt_real *cell, dt_real term, bool plain) {
   if (DTI_RARELY(dti_may_flush(term)))
     add_tiny_term(cell, term, s->dither * DTI_WARP + dti_lane());
+  else if (plain)
+    DTI_TAG(dti_fetch_add)(cell, term);
   else
     DTI_TAG(dti_add_and_mend)(cell, term, s->dither * DTI_WARP + dti_lane());
 }
@@ -161,10 +164,8 @@ DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
       add_to_copy(r, index, s->g);
     else if (r->code & IN_SHARED)
       add_to_shared(s, shared_gradient(s, r, index), s->g);
-    else if (r->code & OWN_ELEMENTS && !dti_may_flush(s->g))
-      DTI_TAG(dti_fetch_add)(global_gradient(r, index), s->g);
     else
-      add_from_lane(s, global_gradient(r, index), s->g);
+      add_from_lane(s, global_gradient(r, index), s->g, r->code & OWN_ELEMENTS);
     return;
   }
   dt_real term = gpu_warp_total(s->g);

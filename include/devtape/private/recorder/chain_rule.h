@@ -96,17 +96,17 @@ DTI_INLINE dti_term dti_join_with_slopes(dti_stream_handle stream, dt_real scale
   if (!(normal_x & normal_y & (a != b))) {
     if (normal_x & normal_y & dti_is_normal(x.scale + y.scale) & dti_is_short_sum(count))
       return dti_make_term(x.scale + y.scale, a);
-    bool two_ids = dti_two_ids(x, y);
     bool zero_x = dti_is_zero(scale_a) | dti_is_zero(slope_a),
          zero_y = dti_is_zero(scale_b) | dti_is_zero(slope_b);
+    bool usual = (normal_x | zero_x) & (normal_y | zero_y);
     x.scale = zero_x ? 0 : x.scale;
     y.scale = zero_y ? 0 : y.scale;
-    if (DTI_RARELY(!((normal_x | zero_x) & (normal_y | zero_y) &
-                     (two_ids | dti_adds_plainly(x.scale, y.scale, count)))))
-      return dti_join_carefully(stream, dti_make_term(scale_a, a), slope_a,
-                                dti_make_term(scale_b, b), slope_b, count);
-    if (!two_ids)
+    if (!(usual & dti_two_ids(x, y))) {
+      if (DTI_RARELY(!(usual & dti_adds_plainly(x.scale, y.scale, count))))
+        return dti_join_carefully(stream, dti_make_term(scale_a, a), slope_a,
+                                  dti_make_term(scale_b, b), slope_b, count);
       return dti_make_term(x.scale + y.scale, a | b);
+    }
   }
   return dti_link_terms(stream, DTI_FORM_PRODUCT, x, y);
 }
