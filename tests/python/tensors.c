@@ -71,3 +71,14 @@ DT_KERNEL(dropout, dropout_args, t, a) {
   state = state * 6364136223846793005U + 1442695040888963407U;
   dt_store(t, a->y, dt_index(t), dt_scale(t, dt_load(t, a->x, dt_index(t)), state >> 63));
 }
+
+typedef struct {
+  dt_array x, w, least, y;
+} raw_args;
+
+/* y = w x where x is at least `least`, and 0 elsewhere. The raw read of w is a mistake. */
+DT_KERNEL(raw, raw_args, t, a) {
+  dt_var x = dt_load(t, a->x, dt_index(t));
+  dt_store(t, a->y, dt_index(t),
+           dt_scale(t, x, dt_value(x) >= a->least.value[0] ? a->w.value[0] : 0));
+}

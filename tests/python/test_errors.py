@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from declared import Case, decay, grow, needs_gpu, pick
 from devtape import Input, Kernel, Output, threads
-from signed import KERNELS
+from signed import KERNELS, TENSORS
 
 pick_each = devtape.function(KERNELS, "table[n], index[m] -> picked[n], total[]", "n", name="pick")
 
@@ -35,6 +35,16 @@ class OnCpu(Case):
                 grow_by_row(partial=False)(x, w)
         y = grow_by_row(partial=True)(x, w)
         self.assert_same_function(y, grow(x, w) * self.index(1, 0)[:, None], x, w)
+
+    def test_a_gradient_by_a_tensor_that_is_read_raw(self) -> None:
+        raw = devtape.function(TENSORS, "x[n], w[], least[] -> y[n]", "n", name="raw")
+        x, w, least = (self.leaf(*size, dtype=torch.float32) for size in ((9,), (), ()))
+        with self.assertRaisesRegex(devtape.KernelError, "raw values of 'w'.* dt_load"):
+            raw(x, w, least).sum().backward()
+        with self.assertRaisesRegex(devtape.KernelError, "raw values of 'w'"):
+            raw.jvp((None, w, None), x, w, least)
+        want = torch.where(x >= least, w.detach() * x, 0 * least)
+        self.assert_same_function(raw(x, w.detach(), least), want, x, least)
 
     def test_an_argument_that_changed_before_the_backward_pass(self) -> None:
         table, index = self.leaf(3), self.index(0, 1)

@@ -180,14 +180,19 @@ class Function:
         if len(vectors) != len(names):
             raise TypeError(f"{callee.name} needs a vector for each of ({', '.join(names)})")
         like, taken = tensors[callee.reals[0]], {}
+        # A tensor that has no tangent is a constant.
+        sparse = mode == Mode.TANGENT and any(vector is not None for vector in vectors)
         for at, name, vector in zip(order, names, vectors, strict=True):
+            if sparse and vector is None:
+                continue
             what, shape = f"{callee.name}: the vector for '{name}'", call.shapes[places[at]]
             vector = framework.zeros(like, shape) if vector is None else vector
             vector = framework.take_tensor(vector, what, like)
             if tuple(vector.shape) != shape or framework.dtype_of(vector) not in _REALS:
                 raise ValueError(f"{what} must be real numbers of the shape {shape}")
             taken[at] = framework.cast(vector, framework.dtype_of(like))
-        call = call._replace(mode=mode, active=tuple(callee.reals))
+        active = [callee.reals[at] for at in sorted(taken)] if sparse else callee.reals
+        call = call._replace(mode=mode, active=tuple(active))
         results = framework.apply(call, tensors + [taken[at] for at in sorted(taken)], scalars)
         reals = [callee.reals.index(at) for at in self._real_given]
         returned = [results[k] for k in (reals if mode == Mode.SWEEP else self._real_results)]

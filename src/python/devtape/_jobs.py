@@ -98,12 +98,19 @@ def _refuse_what_would_be_wrong(callee: Callee, call: Call, gpu: bool) -> None:
             f"{callee.name} was compiled for the CPU alone. CUDA tensors need nvcc (on the PATH, "
             "or set NVCC or CUDA_HOME), and DEVTAPE_BACKEND must not be cpu"
         )
-    effect = callee.program.kernel(callee.name).effect
-    if effect and call.mode not in (Mode.RUN, Mode.TRACE):
+    found = callee.program.kernel(callee.name)
+    for name in (callee.tensors[callee.given[at]].name for at in call.active):
+        if name in found.read_raw and call.mode != Mode.TRACE:
+            raise KernelError(
+                f"{callee.name} computes with the raw values of '{name}', so the derivative by it "
+                "would be 0. In the place of .value[i], use dt_load; or dt_peek, if no derivative "
+                "is meant"
+            )
+    if found.effect and call.mode not in (Mode.RUN, Mode.TRACE):
         raise KernelError(
-            f"{callee.name} {effect}. Its derivative comes from a second run, which would compute "
-            "something else. Pass a seed as an argument, and use dt_random; declare what is only "
-            "read as const"
+            f"{callee.name} {found.effect}. Its derivative comes from a second run, which would "
+            "compute something else. Pass a seed as an argument, and use dt_random; declare what "
+            "is only read as const"
         )
 
 

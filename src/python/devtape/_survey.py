@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from . import _effects
+from . import _effects, _raw_reads
 from ._tokens import (
     Declaration,
     Declarator,
@@ -28,6 +28,7 @@ class Found(NamedTuple):
     fields: list[Declarator]
     flaw: str  # why Python can't call it, or ""
     effect: str  # why it may compute something else when it runs again, or ""
+    read_raw: list[str]  # the fields whose gradients it loses
 
 
 def _type_name(tokens: Tokens) -> str:
@@ -93,5 +94,8 @@ def survey(preprocessed: str) -> dict[str, Found]:
         if not fields:
             flaw = f"'{' '.join(args_type)}' must be a struct whose fields are in plain sight"
         effect = _effects.find(body, own)
-        kernels[name] = Found(name, namespaces, " ".join(args_type), fields or [], flaw, effect)
+        raw = _raw_reads.find(body, own, [field.name for field in fields or []])
+        kernels[name] = Found(
+            name, namespaces, " ".join(args_type), fields or [], flaw, effect, raw
+        )
     return kernels
