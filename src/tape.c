@@ -130,13 +130,8 @@ static bool settle_error(dt_tape *tape, bool capturing) {
   return true;
 }
 
-dt_status dt_tape_reset(dt_tape *tape) {
-  DTI_HOLD(tape);
-  if (!tape || !dti_may_record(tape, "dt_tape_reset") || !dti_outside_loop(tape, "dt_tape_reset"))
-    return dti_status(tape);
-  bool capturing = tape->backend->capturing(tape);
-  if (!settle_error(tape, capturing))
-    return dti_status(tape);
+/* A reset that does not wait. Outside a capture, no work may have followed the last dti_poll. */
+dt_status dti_forget_recording(dt_tape *tape, bool capturing) {
   tape->arena.held |= capturing;
   dti_close_graph(tape);
   dti_arena_empty(tape);
@@ -159,6 +154,14 @@ dt_status dt_tape_reset(dt_tape *tape) {
   }
   dti_arena_fit(tape);
   return dti_status(tape);
+}
+
+dt_status dt_tape_reset(dt_tape *tape) {
+  DTI_HOLD(tape);
+  if (!tape || !dti_may_record(tape, "dt_tape_reset") || !dti_outside_loop(tape, "dt_tape_reset"))
+    return dti_status(tape);
+  bool capturing = tape->backend->capturing(tape);
+  return settle_error(tape, capturing) ? dti_forget_recording(tape, capturing) : dti_status(tape);
 }
 
 size_t dt_tape_bytes_needed(dt_tape *tape) {

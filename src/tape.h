@@ -195,6 +195,9 @@ static inline void dti_end_hold(dt_tape *const *held) { dti_let_go(*held); }
 #define DTI_HOLD(tape)                                                                             \
   dt_tape *const held __attribute__((cleanup(dti_end_hold), unused)) = dti_hold(tape)
 
+/* tape.c */
+dt_status dti_forget_recording(dt_tape *tape, bool capturing);
+
 /* error.c */
 bool dti_fail(dt_tape *tape, dt_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -138,7 +138,9 @@ def build_runtime(tools: Toolchain) -> Path:
     """The C library, with the package's own C. All files of kernels share it."""
     patterns = (SOURCES / "src" / "sources.txt").read_text().split()
     sources = [NATIVE / f"{name}.c" for name in ("arguments", "call", "coverage", "tapes", "text")]
-    sources.append(NATIVE / ("cuda.cu" if tools.nvcc else "no_cuda.c"))
+    sources += [
+        NATIVE / name for name in (("batch.cu", "cuda.cu") if tools.nvcc else ("no_cuda.c",))
+    ]
     sources += [path for pattern in patterns for path in sorted(SOURCES.glob(pattern))]
     # The device's files take longest, so they start first.
     sources = [path for path in reversed(sources) if tools.nvcc or path.suffix == ".c"]

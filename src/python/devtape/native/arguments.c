@@ -1,7 +1,9 @@
 /* Turning a call's buffers and scalars into the kernel's struct. */
 #include "call.h"
 
+/* Joins the batch that is open, if any, and closes it. */
 void dti_py_start_buffers(dt_tape *tape, const dti_py_call *call) {
+  dti_py_open_batch(tape);
   for (int64_t k = 0; k < call->job->tensors; k++) {
     const dti_py_tensor *tensor = &dti_py_tensors(call)[k];
     size_t bytes = tensor->len * tensor->element_bytes;
@@ -13,6 +15,7 @@ void dti_py_start_buffers(dt_tape *tape, const dti_py_call *call) {
         tape->backend->zero(tape, work, bytes);
     }
   }
+  dti_py_close_batch(tape);
 }
 
 static bool fits(const dti_py_field *field, int64_t value) {

@@ -68,6 +68,8 @@ static void sweep(const work *w, bool may_take_waves) {
     start(w);
     status = dt_launch_and_backward(tape, w->kernel, w->shape, w->args);
   }
+  if (status == DT_OK)
+    dt_tape_sync(tape);
 }
 
 static void run(const work *w) {
@@ -130,17 +132,32 @@ static void dispatch(const work *w) {
     sweep(w, !job->deterministic);
 }
 
+/* A reset is work for the GPU. At the end of a call it would need a wait of its own, so it comes at
+ * the start of the next, in the batch that this opens. */
+static void begin(const work *w) {
+  dt_tape *tape = w->tape;
+  if (w->held->capture)
+    dt_tape_reset(tape);
+  dti_py_open_batch(tape);
+  if (w->held->spent && dti_forget_recording(tape, false) != DT_OK)
+    dt_tape_reset(tape);
+  w->held->spent = false;
+  tape->has_tangents = w->call->job->mode == DTI_PY_SECOND;
+}
+
 static int finish(const work *w) {
   dt_tape *tape = w->tape;
+  dti_py_close_batch(tape);
   int status = tape->status == DT_OK ? DT_OK : dti_py_fail(tape->status, dt_error(tape));
   if (w->held->capture) {
     dti_py_spoil_after_error(tape, w->call);
     return status;
   }
-  if (status != DT_OK || !dti_py_only_runs(w->call->job)) {
+  if (status != DT_OK) {
     empty(tape);
     tape->backend->wait(tape);
   }
+  w->held->spent = status == DT_OK && !dti_py_only_runs(w->call->job);
   dti_py_return_arrays(w->held, w->call);
   return status;
 }
@@ -155,9 +172,7 @@ int dti_py_run(const dti_py_call *call) {
   memset(args, 0, sizeof args);
   const dt_kernel *kernel = reads_own_integers(call) ? &described->unfused : described->kernel;
   work w = {held, held->tape, call, kernel, dti_py_shape(call->job), args};
-  if (held->capture)
-    dt_tape_reset(w.tape);
-  w.tape->has_tangents = call->job->mode == DTI_PY_SECOND;
+  begin(&w);
   if (dti_py_fill_arguments(held, call, (char *)args))
     dispatch(&w);
   int status = finish(&w);

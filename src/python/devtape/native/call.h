@@ -97,6 +97,7 @@ typedef struct dti_py_tape {
   int cores;
   size_t default_cap;
   uint32_t first_slot; /* of the call that it serves */
+  bool spent;          /* whether the next call has to reset it */
   /* Of a graph's tape: */
   uint64_t capture;
   void *stream;
@@ -127,6 +128,10 @@ DTI_API void dti_py_release(void);
 DTI_API void dti_py_set_max_bytes(size_t bytes);
 DTI_API void dti_py_count_bytes(size_t *needed, size_t *reserved);
 DTI_API int dti_py_check_graphs(void);
+
+/* batch.cu, or no_cuda.c */
+void dti_py_open_batch(dt_tape *tape);
+void dti_py_close_batch(dt_tape *tape);
 
 /* cuda.cu, or no_cuda.c */
 dt_tape *dti_py_create_on_gpu(uint32_t abi, const dt_options *options, size_t *total_bytes);

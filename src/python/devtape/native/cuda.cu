@@ -29,33 +29,6 @@ uint64_t dti_py_capture_of(void *stream) {
   return status == cudaStreamCaptureStatusNone ? 0 : id + 1;
 }
 
-typedef struct {
-  dti_slot *to, entry;
-  size_t bytes;
-} slot_parcel;
-
-static __global__ void place_slot(const __grid_constant__ slot_parcel parcel) {
-  for (size_t k = threadIdx.x; k < parcel.bytes; k += blockDim.x)
-    ((char *)parcel.to)[k] = ((const char *)&parcel.entry)[k];
-}
-
-/* The library refuses to set a slot in a capture. Here each replay is meant to set it again. */
-static bool copy_in_graph(dt_tape *tape, void *to, const void *from, size_t bytes,
-                          dti_direction direction) {
-  if (direction != DTI_TO_BACKEND || bytes > sizeof(dti_slot) || !dti_gpu_capturing(tape))
-    return dti_gpu_copy(tape, to, from, bytes, direction);
-  dti_on_device on(tape);
-  slot_parcel parcel = {(dti_slot *)to, {}, bytes};
-  memcpy(&parcel.entry, from, bytes);
-  return dti_gpu_launch(tape, "lending an array", place_slot, 1, DTI_WARP, 0, parcel);
-}
-
-static dti_backend backend_for_graphs() {
-  dti_backend backend = *dti_gpu_backend();
-  backend.copy = copy_in_graph;
-  return backend;
-}
-
 /* CUDA calls this once the graph and its replays are gone, and allows no call of CUDA here. */
 static void abandon(void *held) {
   __atomic_store_n(&((dti_py_tape *)held)->abandoned, true, __ATOMIC_RELEASE);
@@ -63,9 +36,7 @@ static void abandon(void *held) {
 
 /* Ties the tape's life to that of the graph that its stream is captured into. */
 bool dti_py_join_graph(dti_py_tape *held) {
-  static const dti_backend backend = backend_for_graphs();
   dt_tape *tape = held->tape;
-  tape->backend = &backend;
   dti_on_device on(tape);
   cudaStreamCaptureStatus status;
   cudaGraph_t graph;

@@ -1,5 +1,8 @@
-/* Stands in for cuda.cu where there is no nvcc. No tape is then on a GPU. */
+/* Stands in for batch.cu and cuda.cu where there is no nvcc. No tape is then on a GPU. */
 #include "call.h"
+
+void dti_py_open_batch(dt_tape *tape) { (void)tape; }
+void dti_py_close_batch(dt_tape *tape) { (void)tape; }
 
 dt_tape *dti_py_create_on_gpu(uint32_t abi, const dt_options *options, size_t *total_bytes) {
   *total_bytes = 0;

@@ -1,5 +1,5 @@
-/* The tapes that calls borrow. Between calls a tape is empty and has no work under way, so it can
- * serve any stream. A CUDA graph has tapes of its own, for as long as it lives. */
+/* The tapes that calls borrow. Between calls a tape has no work under way, so it can serve any
+ * stream. A CUDA graph has tapes of its own, for as long as it lives. */
 #include "call.h"
 
 #include <pthread.h>
