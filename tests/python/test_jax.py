@@ -11,6 +11,7 @@ from jax.test_util import check_grads
 from signed import decay, grow, lengths, mirror, needs_gpu_if, pick, resident_bytes
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+jax.config.update("jax_num_cpu_devices", 2)
 
 
 class OnCpu(unittest.TestCase):
@@ -59,6 +60,29 @@ class OnCpu(unittest.TestCase):
         args = self.reals(5, 2), self.reals(3, 5)
         slopes = jax.jit(jax.value_and_grad(loss, (1, 2)), static_argnums=0)
         self.assert_close(slopes(decay, *args), slopes(lambda s, r, n: s * r**n, *args))
+
+    def test_devices_that_share_a_parameter(self) -> None:
+        mesh = jax.sharding.Mesh(jax.devices(self.platform)[:2], "i")
+        states, rate = self.reals(mesh.size * 3), self.reals(3)
+
+        def derivatives(decay):
+            each = jax.shard_map(
+                lambda state, rate: decay(state, rate, 3),
+                mesh=mesh,
+                in_specs=(jax.P("i"), jax.P()),
+                out_specs=jax.P("i"),
+            )
+            slopes = jax.value_and_grad(lambda *args: each(*args).sum(), (0, 1))
+            return jax.jvp(slopes, (states, rate), (states, rate))
+
+        got = jax.jit(derivatives, static_argnums=0)(decay)
+        self.assert_close(got, jax.jit(derivatives, static_argnums=0)(lambda s, r, n: s * r**n))
+
+    def test_an_array_that_is_spread_over_devices(self) -> None:
+        devices = jax.devices(self.platform)[:2]
+        with jax.set_mesh(jax.make_mesh((len(devices),), ("i",), devices=devices)):
+            x = jax.device_put(self.reals(4), jax.P("i"))
+            self.assert_close(jax.jit(jax.grad(lambda x: decay(x, x, 2).sum()))(x), 3 * x**2)
 
     def test_scalars_that_are_traced(self) -> None:
         table, index = self.reals(3), np.array([2, 0])

@@ -77,8 +77,28 @@ def _custom_call(gpu: bool, scalars: Any, *tensors: Any, static: _Static) -> Any
 
 
 def _results(_scalars: Any, *tensors: Any, static: _Static) -> list[Any]:
-    real = dtype_of(tensors[callee_of(static.call.key).reals[0]])
-    return [jax.core.ShapedArray(s, np.dtype(d)) for s, d in results_of(static.call, real)]
+    like = tensors[callee_of(static.call.key).reals[0]]
+    whole = like.sharding.update(spec=jax.P())
+    return [
+        like.update(shape=shape, dtype=np.dtype(dtype), weak_type=False, sharding=whole)
+        for shape, dtype in results_of(static.call, dtype_of(like))
+    ]
+
+
+def _alike(operand: Any, axes: frozenset[Any]) -> Any:
+    aval = jax.typeof(operand)
+    if any(aval.sharding.spec):
+        operand = jax.sharding.reshard(operand, aval.sharding.update(spec=jax.P()))
+    missing = tuple(axes - aval.manual_axis_type.varying)
+    return jax.lax.pcast(operand, missing, to="varying") if missing else operand
+
+
+def _bind(call: Call, *operands: Any) -> Sequence[Any]:
+    """A kernel needs whole arrays. Under shard_map they must also vary over the same axes: JAX
+    then knows that the gradient of one that the devices share is the sum of theirs."""
+    axes = frozenset().union(*(jax.typeof(x).manual_axis_type.varying for x in operands))
+    results: Sequence[Any] = _pass.bind(*(_alike(x, axes) for x in operands), static=_Static(call))
+    return results
 
 
 @functools.lru_cache(1024)
@@ -92,10 +112,7 @@ def _eagerly(*operands: Any, static: _Static) -> Any:
 
 
 def _rules(operands: Sequence[Any], static: _Static) -> Rules:
-    def other_pass(call: Call, tensors: list[Any]) -> Any:
-        return _pass.bind(operands[0], *tensors, static=_Static(call))
-
-    return Rules(static.call, operands[1:], other_pass, zeros)
+    return Rules(static.call, operands[1:], lambda c, t: _bind(c, operands[0], *t), zeros)
 
 
 def _without_zeros(vectors: Sequence[Any]) -> list[Any]:
@@ -207,8 +224,7 @@ def apply(call: Call, tensors: Sequence[Any], scalars: Sequence[Any]) -> Sequenc
     encoded = [np.zeros(0, np.uint32), *map(_encode, scalars)]
     traced = any(isinstance(value, jax.Array) for value in scalars)
     joined = (jnp if traced else np).concatenate(encoded)
-    results: Sequence[Any] = _pass.bind(joined, *tensors, static=_Static(call))
-    return results
+    return _bind(call, joined, *tensors)
 
 
 def hand_back(result: Any, dtype: str, argument: Any) -> Any:
