@@ -8,81 +8,76 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ._callee import callee_of
-from ._jobs import Call, Job, Mode, results_of
+from ._jobs import Call, Mode, results_of
 from ._operator import operands_of, run
 from ._rules import Rules
-from ._torch_memory import DTYPES, NAMES, execute, job_of, require_operands, run_job, zeros
+from ._torch_memory import DTYPES, NAMES, Runner, execute, runner_of, zeros
 
 _PLAIN = (Tensor, torch.nn.Parameter)
 is_deterministic = torch._C._get_deterministic_algorithms
+_has_storage, _is_tracing = torch._C._has_storage, torch._C._is_tracing
+_is_transformed = torch._C._are_functorch_transforms_active
+_dispatch_modes = torch._C._len_torch_dispatch_stack
 
 
 def is_plain(tensors: Sequence[Any]) -> bool:
     """Whether nothing traces, transforms or overrides this call, so it may skip the dispatcher."""
     for tensor in tensors:
-        if type(tensor) not in _PLAIN or tensor.is_meta or not torch._C._has_storage(tensor):
+        if type(tensor) not in _PLAIN or tensor.is_meta or not _has_storage(tensor):
             return False
     return not (
-        torch._C._are_functorch_transforms_active()
-        or torch._C._len_torch_dispatch_stack()
-        or forward_ad._current_level >= 0
-        or torch._C._is_tracing()
+        _is_transformed() or _dispatch_modes() or forward_ad._current_level >= 0 or _is_tracing()
     )
 
 
-def _rules(ctx: Any) -> Rules:
-    return Rules(
-        ctx.call, ctx.saved_tensors, lambda call, tensors: apply(call, tensors, ctx.scalars), zeros
-    )
+def _pull(
+    ctx: Any, call: Call, scalars: Sequence[Any], cotangents: Sequence[Tensor | None]
+) -> tuple[Tensor | None, ...]:
+    rules = Rules(call, ctx.saved_tensors, lambda c, t: apply(c, t, scalars), zeros)
+    return None, *rules.pull(cotangents, ctx.needs_input_grad[1:])
 
 
-def _backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
-    return None, *_rules(ctx).pull(cotangents, ctx.needs_input_grad[1:])
+class Direct(NamedTuple):
+    """A plain call. If it comes again and again, it has its runners."""
 
-
-class Remembered(NamedTuple):
-    """The jobs of a call that comes again and again."""
-
-    run: Job
-    sweeps: dict[tuple[bool, ...], Job]  # by what needs a gradient
+    call: Call
+    scalars: Sequence[Any]
+    runner: Runner | None
+    sweeps: dict[tuple[bool, ...], Runner]  # by what needs a gradient
 
 
 class _Direct(torch.autograd.Function):
     """For plain calls. A Function that torch.func can transform takes longer to apply."""
 
     @staticmethod
-    def forward(
-        ctx: Any, what: tuple[Call, Sequence[Any], Remembered | None], *tensors: Tensor
-    ) -> Any:
-        ctx.call, ctx.scalars, ctx.jobs = what
+    def forward(ctx: Any, direct: Direct, *tensors: Tensor) -> Any:
+        ctx.direct = call, scalars, runner, _ = direct
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        return tuple(_directly(*what, tensors))
+        return tuple(runner.run(tensors, scalars) if runner else execute(call, tensors, scalars))
 
     @staticmethod
     def backward(ctx: Any, *seeds: Any) -> tuple[Tensor | None, ...]:
-        """The usual case goes straight to its job: all results are real, and have seeds."""
-        if not ctx.jobs or torch.is_grad_enabled() or not is_plain(seeds) or is_deterministic():
-            return _backward(ctx, *seeds)
-        needed, operands = ctx.needs_input_grad, [*ctx.saved_tensors, *seeds]
-        if needed not in ctx.jobs.sweeps:
+        """The usual case goes straight to its runner: all results are real, and have seeds."""
+        call, scalars, runner, sweeps = ctx.direct
+        if not runner or torch.is_grad_enabled() or not is_plain(seeds) or is_deterministic():
+            return _pull(ctx, call, scalars, seeds)
+        needed, operands = ctx.needs_input_grad, ctx.saved_tensors + seeds
+        sweep = sweeps.get(needed)
+        if not sweep:
             active = tuple(at for at, need in enumerate(needed[1:]) if need)
-            call = ctx.call._replace(mode=Mode.SWEEP, active=active)
-            ctx.jobs.sweeps[needed] = job_of(call, operands, False)
-        job = ctx.jobs.sweeps[needed]
-        require_operands(job, operands)
-        grads = iter(run_job(job, operands, ctx.scalars))
-        return tuple([next(grads) if need else None for need in needed])
+            sweep = runner_of(call._replace(mode=Mode.SWEEP, active=active), operands, False)
+            sweeps[needed] = sweep
+        sweep.require(operands)
+        grads: list[Any] = sweep.run(operands, scalars)
+        for at, need in enumerate(needed):
+            if not need:
+                grads.insert(at, None)
+        return tuple(grads)
 
 
 # What Function.apply does before this only matters to torch.func.
 _apply_direct = super(torch.autograd.Function, _Direct).apply  # type: ignore[misc, unused-ignore]
-
-
-def _directly(
-    call: Call, scalars: Sequence[Any], jobs: Remembered | None, tensors: Sequence[Tensor]
-) -> list[Tensor]:
-    return run_job(jobs.run, tensors, scalars) if jobs else execute(call, tensors, scalars)
 
 
 class _Static:
@@ -107,7 +102,9 @@ class _Transformable(torch.autograd.Function):
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*(t for t in output if not t.is_floating_point()))
 
-    backward = staticmethod(_backward)
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        return _pull(ctx, ctx.call, ctx.scalars, cotangents)
 
     @staticmethod
     def jvp(ctx: Any, _static: None, *tangents: Tensor | None) -> Any:
@@ -137,20 +134,19 @@ class _Transformable(torch.autograd.Function):
         return tuple(results), (0,) * len(results)
 
 
-def apply_plain(
-    call: Call, tensors: Sequence[Tensor], scalars: Sequence[Any], jobs: Remembered | None = None
-) -> Sequence[Tensor]:
+def apply_direct(direct: Direct, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     if torch.is_grad_enabled():
         for tensor in tensors:
             if tensor.requires_grad:
-                results: Sequence[Tensor] = _apply_direct((call, scalars, jobs), *tensors)
+                results: Sequence[Tensor] = _apply_direct(direct, *tensors)
                 return results
-    return _directly(call, scalars, jobs, tensors)
+    call, scalars, runner, _ = direct
+    return runner.run(tensors, scalars) if runner else execute(call, tensors, scalars)
 
 
 def apply(call: Call, tensors: Sequence[Tensor], scalars: Sequence[Any]) -> Sequence[Tensor]:
     if is_plain(tensors) and not torch.compiler.is_compiling():
-        return apply_plain(call, tensors, scalars)
+        return apply_direct(Direct(call, scalars, None, {}), tensors)
     return apply_transformable(call, tensors, scalars)
 
 

@@ -1,5 +1,7 @@
 """Carrying out a job on PyTorch's tensors, and on its current stream."""
 
+import functools
+import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +20,9 @@ DTYPES = {
 }
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
+kind_of = operator.attrgetter("shape", "dtype", "device")
+_empty_like = torch.empty_like
+
 
 def zeros(like: Tensor, shape: Sizes) -> Tensor:
     return torch.zeros(shape, dtype=like.dtype, device=like.device)
@@ -27,49 +32,66 @@ def _identity(like: Tensor, size: int) -> Tensor:
     return torch.eye(size, dtype=like.dtype, device=like.device)
 
 
-def _dense(tensor: Tensor) -> Tensor:
-    """PyTorch leaves some negations, and some zeros, undone until an operator needs them."""
-    if tensor.is_neg() or not tensor.data_ptr():
-        return torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
-    return tensor.contiguous()
+class Runner:
+    """A job on one device. A small call spends most of its time in Python, so all that can be is
+    worked out beforehand."""
 
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self._job, self._device = job, device.index if device.type == "cuda" else -1
+        self._operands = [(shape, DTYPES[dtype], device) for shape, dtype in job.operands]
+        # empty_like takes half as long as the other ways to make a tensor.
+        self._made = [
+            (job.operands.index(made) if made in job.operands else None, made[0], DTYPES[made[1]])
+            for made in job.made
+        ]
 
-def run_job(job: Job, tensors: Sequence[Tensor], scalars: Sequence[Any]) -> list[Tensor]:
-    first = tensors[0]
-    made = [first.new_empty(shape, dtype=DTYPES[dtype]) for shape, dtype in job.made]
-    dense = [*map(_dense, tensors), *made]
-    buffers = [*map(Tensor.data_ptr, dense)]
-    device = first.get_device()
-    stream = torch._C._cuda_getCurrentRawStream(device) if device >= 0 else 0
-    try:
-        job.run(device, stream, scalars, buffers)
-    except MemoryError:
-        # What PyTorch keeps for later may be what the tape lacks.
-        release_memory()
-        torch.cuda.empty_cache()
+    def require(self, tensors: Sequence[Tensor]) -> None:
+        """A traced program may be given other tensors than its sizes were worked out for, and saved
+        tensors may have been given other data."""
+        found = [*map(kind_of, tensors)]
+        if found != self._operands:
+            raise ValueError(f"the kernel's call was made for {self._operands}, and got {found}")
+
+    def run(self, tensors: Sequence[Tensor], scalars: Sequence[Any]) -> list[Tensor]:
+        dense, buffers = [], []
+        for tensor in tensors:
+            # PyTorch leaves some negations, and some zeros, undone until an operator needs them.
+            address = tensor.data_ptr()
+            if not address or tensor.is_neg() or not tensor.is_contiguous():
+                tensor = tensor.new_empty(tensor.shape).copy_(tensor)
+                address = tensor.data_ptr()
+            dense.append(tensor)
+            buffers.append(address)
+        made = []
+        for at, shape, dtype in self._made:
+            new = dense[0].new_empty(shape, dtype=dtype) if at is None else _empty_like(dense[at])
+            made.append(new)
+            buffers.append(new.data_ptr())
+        job, device = self._job, self._device
+        stream = torch._C._cuda_getCurrentRawStream(device) if device >= 0 else 0
         try:
             job.run(device, stream, scalars, buffers)
-        except MemoryError as error:
+        except MemoryError:
+            # What PyTorch keeps for later may be what the tape lacks.
             release_memory()
-            raise torch.OutOfMemoryError(str(error)) from None
-    return made[: job.result_count]
+            torch.cuda.empty_cache()
+            try:
+                job.run(device, stream, scalars, buffers)
+            except MemoryError as error:
+                release_memory()
+                raise torch.OutOfMemoryError(str(error)) from None
+        return made[: job.result_count]
 
 
-def require_operands(job: Job, tensors: Sequence[Tensor]) -> None:
-    """A traced program may be given other tensors than its sizes were worked out for, and saved
-    tensors may have been given other data."""
-    device = tensors[0].device
-    for tensor, (shape, dtype) in zip(tensors, job.operands, strict=True):
-        if tensor.shape != shape or tensor.dtype != DTYPES[dtype] or tensor.device != device:
-            found = [(tuple(t.shape), t.dtype, t.device) for t in tensors]
-            raise ValueError(f"the kernel's call was made for {job.operands}, and got {found}")
+_runner_for = functools.lru_cache(1024)(Runner)
 
 
-def job_of(call: Call, tensors: Sequence[Tensor], deterministic: bool) -> Job:
+def runner_of(call: Call, tensors: Sequence[Tensor], deterministic: bool) -> Runner:
     dtypes = tuple([NAMES[tensor.dtype] for tensor in tensors[: len(callee_of(call.key).given)]])
-    job = job_for(call, dtypes, tensors[0].is_cuda, deterministic)
-    require_operands(job, tensors)
-    return job
+    device = tensors[0].device
+    runner = _runner_for(job_for(call, dtypes, device.type == "cuda", deterministic), device)
+    runner.require(tensors)
+    return runner
 
 
 def execute(call: Call, tensors: Sequence[Tensor], scalars: Sequence[Any]) -> list[Tensor]:
@@ -77,10 +99,10 @@ def execute(call: Call, tensors: Sequence[Tensor], scalars: Sequence[Any]) -> li
         return Rules(call, tensors, lambda c, t: execute(c, t, scalars), zeros).curvature(_identity)
     if torch.are_deterministic_algorithms_enabled():
         try:
-            return run_job(job_of(call, tensors, True), tensors, scalars)
+            return runner_of(call, tensors, True).run(tensors, scalars)
         except KernelError as error:
             lenient = torch.is_deterministic_algorithms_warn_only_enabled()
             if not lenient or "deterministic" not in str(error):
                 raise
             warnings.warn(f"this call is not deterministic: {error}", stacklevel=2)
-    return run_job(job_of(call, tensors, False), tensors, scalars)
+    return runner_of(call, tensors, False).run(tensors, scalars)

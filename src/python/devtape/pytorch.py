@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from . import _autograd, _operator, _torch_memory
+from ._autograd import Direct, apply_direct, is_deterministic, is_plain
 from ._framework import prefer
 from ._function import Function
 from ._jobs import Call, Sizes
 from ._scalars import take_number
-from ._torch_memory import DTYPES, NAMES, job_of
+from ._torch_memory import DTYPES, NAMES, kind_of, runner_of
 
 _THIS: Any = sys.modules[__name__]
 _REMEMBERED = 256
@@ -87,8 +88,7 @@ def _remember(function: Function, args: Sequence[Any], key: object) -> Any:
     ]
     if len(function.memo) >= _REMEMBERED:
         function.memo.clear()
-    jobs = _autograd.Remembered(job_of(call, tensors, False), {})
-    known = function.memo[key] = call, jobs, scalars, passed
+    known = function.memo[key] = Direct(call, scalars, runner_of(call, tensors, False), {}), passed
     return known
 
 
@@ -96,21 +96,22 @@ def invoke(function: Function, args: Sequence[Any]) -> Any:
     """A plain call with the sizes of an earlier one needs few of its checks again."""
     if torch.compiler.is_compiling() or function.size_places is None:
         return function.evaluate(_THIS, args)
-    tensors = [args[at] for at in function.tensor_places]
-    if not _autograd.is_plain(tensors) or _autograd.is_deterministic():
+    tensors = [*map(args.__getitem__, function.tensor_places)]
+    if not is_plain(tensors) or is_deterministic():
         return function.evaluate(_THIS, args)
-    key: list[object] = [(tensor.shape, tensor.dtype, tensor.device) for tensor in tensors]
+    key: tuple[object, ...] = (*map(kind_of, tensors),)
     for at in function.size_places:
-        key.append(args[at] if type(args[at]) is int else object())
-    known = function.memo.get(tuple(key)) or _remember(function, args, tuple(key))
+        key += (args[at] if type(args[at]) is int else object(),)
+    known = function.memo.get(key) or _remember(function, args, key)
     if not known:
         return function.evaluate(_THIS, args)
-    call, jobs, scalars, passed = known
+    direct, passed = known
     if passed:
-        scalars = scalars.copy()
+        scalars = direct.scalars.copy()
         for k, at, what, is_float in passed:
             scalars[k] = take_number(args[at], what, is_float)
-    results = _autograd.apply_plain(call, tensors, scalars, jobs)
+        direct = Direct(direct.call, scalars, direct.runner, direct.sweeps)
+    results = apply_direct(direct, tensors)
     return results[0] if len(results) == 1 else tuple([results[k] for k in function.result_order])
 
 
