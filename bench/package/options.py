@@ -1,6 +1,7 @@
 """Black-Scholes: the prices, and the gradient by all inputs for a given seed."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import devtape
@@ -39,9 +40,10 @@ def in_pytorch(n: int, device: str) -> Iterator[Row]:
         getattr(torch, device).synchronize()
         return results
 
-    def milliseconds(function: Callable[..., Any]) -> float:
-        require_same("black_scholes", [result.cpu() for result in step(function)], want)
-        return 1e3 * median_seconds(lambda: step(function), 10)
+    def milliseconds(*functions: Callable[..., Any]) -> list[float]:
+        for function in functions:
+            require_same("black_scholes", [result.cpu() for result in step(function)], want)
+        return [1e3 * s for s in median_seconds([partial(step, f) for f in functions], 3)]
 
     def peak_bytes(function: Callable[..., Any]) -> int:
         """Beside PyTorch's tensors, this counts all else that the GPU loses to the steps."""
@@ -57,12 +59,11 @@ def in_pytorch(n: int, device: str) -> Iterator[Row]:
     want = [result.cpu() for result in step(eager)]
     fused = devtape.function(KERNELS, SHAPES, "n", name="fused_options")
     plain = devtape.function(KERNELS, SHAPES, "n", name="plain_options")
-    ours, eagerly = milliseconds(fused), milliseconds(eager)
-    yield Row(
-        "fused Black-Scholes, to torch.compile", "ms", ours, milliseconds(torch.compile(eager)), 1
-    )
+    ours, compiled = milliseconds(fused, torch.compile(eager))
+    yield Row("fused Black-Scholes, to torch.compile", "ms", ours, compiled, 1)
+    taped, eagerly = milliseconds(plain, eager)
     yield Row("fused Black-Scholes, to eager PyTorch", "ms", ours, eagerly, None)
-    yield Row("DT_KERNEL Black-Scholes, to eager PyTorch", "ms", milliseconds(plain), eagerly, None)
+    yield Row("DT_KERNEL Black-Scholes, to eager PyTorch", "ms", taped, eagerly, None)
     if device == "cuda":
         peaks = peak_bytes(fused) / 1e9, peak_bytes(eager) / 1e9
         yield Row("fused peak memory, to eager PyTorch's", "GB", *peaks, 1)
@@ -77,16 +78,16 @@ def in_jax(n: int) -> Iterator[Row]:
 
     arrays = [jax.numpy.asarray(array) for array in _inputs(n)]
 
-    def measure(function: Callable[..., Any]) -> tuple[list[Any], float]:
+    def step_of(function: Callable[..., Any]) -> Callable[[], Any]:
         @jax.jit
         def step(*inputs: Any) -> list[Any]:
             price, pull = jax.vjp(function, *inputs[:-1])
             return [price, *pull(inputs[-1])]
 
-        seconds = median_seconds(lambda: jax.block_until_ready(step(*arrays)), 10)
-        return step(*arrays), 1e3 * seconds
+        return lambda: jax.block_until_ready(step(*arrays))
 
-    got, ours = measure(devtape.function(KERNELS, SHAPES, "n", name="fused_options"))
-    want, theirs = measure(_formula(jax.numpy, jax.lax.erf))
-    require_same("black_scholes in JAX", got, want)
-    yield Row("fused Black-Scholes, to jax.jit", "ms", ours, theirs, 1)
+    fused = step_of(devtape.function(KERNELS, SHAPES, "n", name="fused_options"))
+    jitted = step_of(_formula(jax.numpy, jax.lax.erf))
+    require_same("black_scholes in JAX", fused(), jitted())
+    ours, theirs = median_seconds([fused, jitted], 3)
+    yield Row("fused Black-Scholes, to jax.jit", "ms", 1e3 * ours, 1e3 * theirs, 1)

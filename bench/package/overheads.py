@@ -45,10 +45,7 @@ def small_calls(device: str) -> Iterator[Row]:
 
     def row(name: str, step: Callable[[Any], Any]) -> Row:
         require_same(name, [step(sine).cpu()], [step(torch.sin).cpu()])
-        ours, theirs = (
-            median_seconds(lambda: step(sine), 1000),
-            median_seconds(lambda: step(torch.sin), 1000),
-        )
+        ours, theirs = median_seconds([lambda: step(sine), lambda: step(torch.sin)], 200)
         return Row(name, "us", 1e6 * ours, 1e6 * theirs, 3)
 
     yield row("256 elements, to torch.sin and a wait", forward)

@@ -2,13 +2,14 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 KERNELS = Path(__file__).with_name("kernels.c")
+TURNS = 20
 
 
 class Row(NamedTuple):
@@ -21,14 +22,20 @@ class Row(NamedTuple):
     target: float | None
 
 
-def median_seconds(run: Callable[[], object], repeats: int) -> float:
-    """Wall clock, after as many runs to warm up. `run` must wait for its work."""
-    times = []
-    for _ in range(2 * repeats):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[repeats:])
+def median_seconds(runs: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+    """The wall clock of each, which must wait for its work.
+
+    A host's speed drifts, so they take turns. The first half of each turn only warms up.
+    """
+    times: list[list[float]] = [[] for _ in runs]
+    for _ in range(TURNS):
+        for run, own in zip(runs, times, strict=True):
+            for k in range(2 * repeats):
+                start = time.perf_counter()
+                run()
+                if k >= repeats:
+                    own.append(time.perf_counter() - start)
+    return list(map(statistics.median, times))
 
 
 def require_same(name: str, ours: list[Any], theirs: list[Any]) -> None:
