@@ -118,14 +118,12 @@ class _Transformable(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, in_dims: tuple[int | None, ...], static: _Static, *tensors: Tensor) -> Any:
-        """One launch for each entry of the batch."""
-        pairs = list(zip(tensors, in_dims[1:], strict=True))
-        entries = [
-            apply(
-                static.call, [t if d is None else t.select(d, k) for t, d in pairs], static.scalars
-            )
-            for k in range(info.batch_size)
+        """One launch for each entry. The gradient of each `select` would be as large as all."""
+        unbound = [
+            [tensor] * info.batch_size if axis is None else tensor.unbind(axis)
+            for tensor, axis in zip(tensors, in_dims[1:], strict=True)
         ]
+        entries = [apply(static.call, each, static.scalars) for each in zip(*unbound, strict=True)]
         like = tensors[callee_of(static.call.key).reals[0]]
         results = [torch.stack(column) for column in zip(*entries, strict=True)] or [
             like.new_empty((0, *shape), dtype=DTYPES[dtype])
