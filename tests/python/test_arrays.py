@@ -154,6 +154,13 @@ class WithNumpy(unittest.TestCase):
             with self.assertRaisesRegex(KernelError, "changes the variable 'state'"):
                 product(x, x)
 
+    def test_a_function_that_is_deterministic(self) -> None:
+        shapes = "table[n], index[m] -> picked[m], total[]"
+        exact = devtape.function(KERNELS, shapes, "m", name="pick", deterministic=True)
+        table = self.xp.array([1e20, 1, -1e20])
+        for order in ([0, 1, 2], [1, 0, 2], [2, 0, 1]):
+            self.assertEqual(exact(table, self.xp.array(order), 1, 1.0)[1], 1)
+
     def test_the_checker(self) -> None:
         x = self.floats([1, 2])
         self.assertRegex(flawed.check(x, 0), "right")

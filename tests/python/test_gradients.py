@@ -46,6 +46,12 @@ class OnCpu(Case):
             self.assert_same_function(grow(x, w), plain_grow(x, w), base, w)
             self.assert_same_function(decay(x, x, 2), x**3, base)
 
+    def test_tensors_and_seeds_at_any_offset_and_of_any_length(self) -> None:
+        base = self.leaf(2_000_000, dtype=torch.float32)
+        for first, length in ((0, 1), (1, 7), (4, 1_999_995), (2, 1026)):
+            x, seed = base[first : first + length], base.detach().flip(0)[first : first + length]
+            self.assert_same_function(decay(x, x, 1), x * x, base, seed=seed)
+
     def test_a_negated_view(self) -> None:
         base = self.leaf(1)
         x = torch.complex(base, base).conj().imag
@@ -100,6 +106,14 @@ class OnCpu(Case):
 @needs_gpu
 class OnGpu(OnCpu):
     device = "cuda"
+
+    def test_kernels_and_streams_that_take_turns_on_a_tape(self) -> None:
+        x, w, index = self.leaf(20_000), self.leaf(), self.index(7, 0, 7)
+        torch.cuda.synchronize()
+        for stream in [torch.cuda.Stream(), torch.cuda.Stream()] * 2:
+            with torch.cuda.stream(stream):
+                self.assert_same_function(pick(x, index, 2, 1.0)[0], x[index] ** 2, x)
+                self.assert_same_function(grow(x, w), plain_grow(x, w), x, w)
 
     def test_work_is_on_the_current_stream(self) -> None:
         x, rate = torch.zeros(4, device="cuda"), torch.full((4,), 2.0, device="cuda")

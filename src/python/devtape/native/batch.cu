@@ -42,17 +42,21 @@ static __global__ void do_chores(const __grid_constant__ batch job) {
   }
 }
 
-static bool launch_pending(dt_tape *tape) {
-  if (!pending.count)
-    return true;
+static bool launch(dt_tape *tape, const batch *job) {
+  const chore *first = job->chores;
+  if (job->count == 1 && !first->from && !first->parcel_plus_one)
+    return dti_gpu_backend()->zero(tape, first->to, first->bytes);
   size_t longest = 0, multiprocessors = ((const dti_gpu *)tape->context)->multiprocessors;
-  for (uint32_t k = 0; k < pending.count; k++)
-    longest = dti_most(longest, pending.chores[k].bytes);
+  for (const chore *c = first; c < first + job->count; c++)
+    longest = dti_most(longest, c->bytes);
   size_t blocks =
       dti_least(longest / sizeof(uint4) / BLOCK + 1, multiprocessors * BLOCKS_A_MULTIPROCESSOR);
   dti_on_device on(tape);
-  bool launched =
-      dti_gpu_launch(tape, "starting a call", do_chores, (unsigned)blocks, BLOCK, 0, pending);
+  return dti_gpu_launch(tape, "starting a call", do_chores, (unsigned)blocks, BLOCK, 0, *job);
+}
+
+static bool launch_pending(dt_tape *tape) {
+  bool launched = !pending.count || launch(tape, &pending);
   pending.count = pending.parcel_count = 0;
   return launched;
 }
