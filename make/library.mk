@@ -20,13 +20,11 @@ $(BUILD)/obj/src/cpu/context.c.o: private COMPILE_C += -fcf-protection=none
 LINK_SHARED = $(filter-out -Ofast -ffast-math -funsafe-math-optimizations,$(LINK)) -shared
 
 # nvcc spends a second on CUDA's own headers for each file and each target. So the small files at the
-# top of device/ are compiled as one, and their static names must differ. Their macros need not.
+# top of device/ are compiled as one.
 SMALL_SOURCES := $(filter $(wildcard device/*.cu),$(DEVICE_SOURCES))
 JOINED_SOURCE := $(BUILD)/obj/joined.cu
 $(JOINED_SOURCE): $(SMALL_SOURCES) $(call settings_file,$(BUILD)/obj/joined-settings,SMALL_SOURCES)
-	@for file in $(SMALL_SOURCES); do \
-	  echo "#include \"$$file\""; sed -n 's/^#define \([A-Za-z0-9_]*\).*/#undef \1/p' $$file; \
-	done > $@
+	@$(call join_files,.,$(SMALL_SOURCES)) > $@
 
 # Takes the GPU targets. The files of device/ take longest, so they start first.
 device_units := $(filter-out $(SMALL_SOURCES),$(DEVICE_SOURCES)) device/joined.cu

@@ -23,6 +23,13 @@ define step
 $(if $(verbose),,@)
 endef
 
+# $(call join_files,folder,files) prints a source that includes the files, and ends the macros of each
+# before the next. Their other names must differ. The compiler needs -I with the folder.
+join_files = for file in $(2); do \
+  echo "\#include \"$${file\#$(1)/}\""; \
+  sed -n 's/^\#define \([A-Za-z0-9_]*\).*/\#undef \1/p' $$file; \
+done
+
 # $(call settings_file,path,variable) gives the path of a file that holds the variable's text. The
 # file changes only when the text does, so what depends on it is rebuilt just then.
 define settings_rule

@@ -46,10 +46,24 @@ native_FOLDERS = $(TEST_FOLDERS)
 TEST_DEFINES := -D_GNU_SOURCE=1 -Itests
 TEST_DEFINES_f64 := -DDEVTAPE_DOUBLE
 
-# These take a variant, a precision and a folder; test_object takes a source file for the folder.
+# Most of a small file's compile time goes to the headers, so a folder's files are compiled as one.
+# On a GPU the code of a kernel depends on what else its file holds, so there that takes JOIN=1.
+joins = $(filter 1,$(or $(JOIN),$(if $(filter native-cuda native-hip,$(1)-$(BACKEND)),0,1)))
+TEST_APART := $(shell grep -l '^.define DEVTAPE_' tests/*/*.c)
+joined_files = $(filter-out $(TEST_APART),$(wildcard tests/$(1)/*.c))
+joined_source = $(BUILD)/obj/tests/joined/$(1).c
+
+# These take a variant, a precision and source files. A file whose object a folder's rules name is
+# compiled apart, since they may give it flags.
+object_of = $(patsubst tests/%,$($(1)_OBJECTS)/tests/$(2)/%.o,$(3))
+test_object = $(eval TEST_APART += $(3))$(object_of)
+
+# These take a variant, a precision and a folder. test_objects are all that the folder can have.
 test_program = $(BUILD)/tests/$(1)/$(3)-$(2)
-test_object = $(patsubst tests/%,$($(1)_OBJECTS)/tests/$(2)/%.o,$(3))
-test_objects = $(call test_object,$(1),$(2),$(wildcard tests/$(3)/*.c))
+joined_object = $(call object_of,$(1),$(2),tests/$(3)/joined)
+test_objects = $(joined_object) $(call object_of,$(1),$(2),$(wildcard tests/$(3)/*.c))
+linked_objects = $(filter-out $(if $(and $(call joins,$(1)),$(word 2,$(call joined_files,$(3)))),\
+                   $(call object_of,$(1),$(2),$(call joined_files,$(3))),$(joined_object)),$(test_objects))
 
 test_folders_of = $(filter-out $(if $(filter native,$(1)),,$(TEST_NATIVE_ONLY)),$($(1)_FOLDERS))
 
@@ -57,18 +71,32 @@ test_folders_of = $(filter-out $(if $(filter native,$(1)),,$(TEST_NATIVE_ONLY)),
 include tests/emulator/emulator.mk
 include $(filter-out tests/emulator/emulator.mk,$(wildcard tests/*/*.mk))
 
+# devtape.h comes first, so that no file can set a switch for the others.
+define test_join_rule
+joined_$(1) := $(call joined_files,$(1))
+$(call joined_source,$(1)): $$(joined_$(1)) \
+                            $$(call settings_file,$(call joined_source,$(1))-settings,joined_$(1))
+	@{ echo '#include <devtape.h>'; $$(call join_files,tests,$$(joined_$(1))); } > $$@
+endef
+
+compile_test = $($(1)_COMPILE) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) $(TEST_FLAGS) -c $< -o $@
+
 define test_compile_rule
-$(call test_object,$(1),$(2),tests/%): tests/% $($(1)_SETTINGS)
-	$$(call step,compile,$$< ($(1) $(2))) $$($(1)_COMPILE) $$(TEST_DEFINES) $$(TEST_DEFINES_$(2)) \
-	  $$(TEST_FLAGS) -c $$< -o $$@
+$(call object_of,$(1),$(2),tests/%): tests/% $($(1)_SETTINGS)
+	$$(call step,compile,$$< ($(1) $(2))) $$(call compile_test,$(1),$(2))
+
+$(call joined_object,$(1),$(2),%): $(call joined_source,%) $($(1)_SETTINGS)
+	$$(call step,compile,tests/$$*/*.c ($(1) $(2))) $$(call compile_test,$(1),$(2))
 endef
 
 define test_link_rule
-$(call test_program,$(1),$(2),$(3)): $(call test_objects,$(1),$(2),$(3)) $(TEST_SUPPORT) $($(1)_LIBRARY)
+$(call test_program,$(1),$(2),$(3)): $(call linked_objects,$(1),$(2),$(3)) $(TEST_SUPPORT) $($(1)_LIBRARY)
 	$$(call step,link,$$@) $$(LINK) -o $$@ $$(filter %.o,$$^) $$(filter %.a,$$^) $$(TEST_LDFLAGS) \
 	  $$($(1)_LIBS) $$(CRITERION_LIBS) -lcriterion -pthread
 endef
 
+ALL_FOLDERS := $(sort $(foreach v,$(TEST_VARIANTS),$(call test_folders_of,$(v))))
+$(foreach f,$(ALL_FOLDERS),$(eval $(call test_join_rule,$(f))))
 $(foreach v,$(TEST_VARIANTS),$(foreach p,f32 f64,\
   $(eval $(call test_compile_rule,$(v),$(p)))\
   $(foreach f,$(call test_folders_of,$(v)),$(eval $(call test_link_rule,$(v),$(p),$(f))))))
@@ -83,8 +111,7 @@ precisions_of = $(filter $(or $(PRECISIONS),%),$(or $(TEST_PRECISIONS_$(1)),f32 
 first_unless = $(if $(1),$(2),$(firstword $(2)))
 named_variants := $(VARIANTS)$(findstring emulated,$(FILTER))
 named_precisions := $(PRECISIONS)$(findstring f64,$(FILTER))
-chosen_folders := $(filter $(or $(FOLDERS),%),\
-                    $(sort $(foreach v,$(TEST_VARIANTS),$(call test_folders_of,$(v)))))
+chosen_folders := $(filter $(or $(FOLDERS),%),$(ALL_FOLDERS))
 test_programs = $(foreach f,$(chosen_folders),\
   $(foreach v,$(call first_unless,$(1)$(named_variants),$(call variants_of,$(f))),\
     $(foreach p,$(call first_unless,$(1)$(named_precisions),$(call precisions_of,$(f))),\

@@ -1,25 +1,34 @@
 /* Misuse of barriers, collectives and shared memory is an error, and never a hang. */
 #include "support/problem.h"
 
-enum call { SHARED, SYNC, BLOCK_SUM, BLOCK_MAX, WARP_SYNC, WARP_SUM, WARP_MAX, SHUFFLE };
+enum call {
+  SHARED_CALL,
+  SYNC_CALL,
+  BLOCK_SUM_CALL,
+  BLOCK_MAX_CALL,
+  WARP_SYNC_CALL,
+  WARP_SUM_CALL,
+  WARP_MAX_CALL,
+  SHUFFLE_CALL
+};
 
 /* Thread 4 of each block leaves. `n` is the source lane, or the index into 8 shared elements. */
 DT_KERNEL(one_call, xy_args, t, a) {
   if (dt_thread_index(t) == 4)
     return;
   dt_var v = dt_load(t, a->x, 0);
-  if (a->which == SHARED)
+  if (a->which == SHARED_CALL)
     v = dt_add(t, v, dt_load(t, dt_shared(t, 8), a->n));
-  else if (a->which == SYNC)
+  else if (a->which == SYNC_CALL)
     dt_sync(t);
-  else if (a->which == WARP_SYNC)
+  else if (a->which == WARP_SYNC_CALL)
     dt_warp_sync(t);
-  else if (a->which == SHUFFLE)
+  else if (a->which == SHUFFLE_CALL)
     v = dt_shuffle(t, v, (int)a->n);
-  else if (a->which <= BLOCK_MAX)
-    v = a->which == BLOCK_SUM ? dt_block_sum(t, v) : dt_block_max(t, v);
+  else if (a->which <= BLOCK_MAX_CALL)
+    v = a->which == BLOCK_SUM_CALL ? dt_block_sum(t, v) : dt_block_max(t, v);
   else
-    v = a->which == WARP_SUM ? dt_warp_sum(t, v) : dt_warp_max(t, v);
+    v = a->which == WARP_SUM_CALL ? dt_warp_sum(t, v) : dt_warp_max(t, v);
   dt_atomic_add(t, a->y, 0, v);
 }
 
@@ -37,22 +46,23 @@ static void check_refused(int call, size_t n, dt_shape shape, dt_status status, 
 }
 
 TEST(collectives_need_a_stated_block_size) {
-  for (int call = SYNC; call <= SHUFFLE; call++)
+  for (int call = SYNC_CALL; call <= SHUFFLE_CALL; call++)
     check_refused(call, 0, dt_threads(40), DT_ERROR_KERNEL, "dt_threads");
-  check_refused(SHARED, 0, dt_threads(40), DT_ERROR_KERNEL, "dt_threads");
+  check_refused(SHARED_CALL, 0, dt_threads(40), DT_ERROR_KERNEL, "dt_threads");
 }
 
 TEST(a_shuffle_from_a_lane_that_is_not_there) {
   const size_t lanes[] = {4, 8, 32, (size_t)-1};
   for (size_t k = 0; k < COUNT(lanes); k++)
-    check_refused(SHUFFLE, lanes[k], dt_blocks(1, 40), DT_ERROR_KERNEL, "dt_shuffle");
+    check_refused(SHUFFLE_CALL, lanes[k], dt_blocks(1, 40), DT_ERROR_KERNEL, "dt_shuffle");
 }
 
 TEST(shared_memory_beyond_the_room) {
-  check_refused(SHARED, 0, dt_blocks(1, 40), DT_ERROR_KERNEL, "dt_with_shared");
-  check_refused(SHARED, 0, dt_with_shared(dt_blocks(1, 40), 7), DT_ERROR_KERNEL, "dt_with_shared");
-  check_refused(SHARED, 8, dt_with_shared(dt_blocks(1, 40), 9), DT_ERROR_KERNEL, "shared");
-  check_refused(SHARED, 0, dt_with_shared(dt_blocks(1, 40), SIZE_MAX / 2), DT_ERROR_LIMIT,
+  check_refused(SHARED_CALL, 0, dt_blocks(1, 40), DT_ERROR_KERNEL, "dt_with_shared");
+  check_refused(SHARED_CALL, 0, dt_with_shared(dt_blocks(1, 40), 7), DT_ERROR_KERNEL,
+                "dt_with_shared");
+  check_refused(SHARED_CALL, 8, dt_with_shared(dt_blocks(1, 40), 9), DT_ERROR_KERNEL, "shared");
+  check_refused(SHARED_CALL, 0, dt_with_shared(dt_blocks(1, 40), SIZE_MAX / 2), DT_ERROR_LIMIT,
                 "shared");
 }
 

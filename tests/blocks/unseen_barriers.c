@@ -55,7 +55,7 @@ TEST_WITH(constants_and_lanes_of_one_warp_need_no_recorded_barrier, ON_GPU) {
   check_exchange(ADDED, 1, false);
 }
 
-enum { NO_SLIP, BEFORE_THE_LOAD, BEFORE_THE_CLEARING };
+enum { NOWHERE, BEFORE_THE_LOAD, BEFORE_THE_CLEARING };
 
 DT_FN void barrier_or_slip(dt_thread *t, bool slip) {
   if (slip)
@@ -109,7 +109,7 @@ TEST_WITH(one_unrecorded_barrier_among_recorded_ones_is_refused, ON_GPU) {
 
 TEST_WITH(recorded_barriers_alone_pass_the_check, ON_GPU) {
   problem p = pose(THREADS, small_numbers(THREADS), THREADS);
-  sweep_rounds(&p, NO_SLIP, 0);
+  sweep_rounds(&p, NOWHERE, 0);
   REQUIRE_OK(p.tape);
   const dt_real *dx = grads_of(p.tape, p.a.x);
   for (size_t i = 0; i < THREADS; i++)
@@ -118,7 +118,7 @@ TEST_WITH(recorded_barriers_alone_pass_the_check, ON_GPU) {
 
 TEST_WITH(a_slip_that_starts_later_is_found_by_a_later_check, ON_GPU) {
   problem p = pose(THREADS, small_numbers(THREADS), THREADS);
-  sweep_rounds(&p, NO_SLIP, 0);
+  sweep_rounds(&p, NOWHERE, 0);
   for (int k = 0; k < 127 && dt_tape_sync(p.tape) == DT_OK; k++)
     sweep_rounds(&p, BEFORE_THE_LOAD, 1);
   CHECK_ERROR(p.tape, DT_ERROR_KERNEL, "__syncthreads");

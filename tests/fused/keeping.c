@@ -1,7 +1,7 @@
 /* What the library keeps for the second run of a fused kernel, and what it finds changed. */
 #include "twins.h"
 
-enum { N = 600 };
+#define N 600
 
 /* y += sin(x), then x = x y with `which`. */
 DT_FUSED_KERNEL(advance, xy_args, t, a) {

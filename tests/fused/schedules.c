@@ -3,7 +3,7 @@
 #include "cuda_streams/runtime.h"
 #include "twins.h"
 
-enum { N = 70 };
+#define N 70
 
 DT_KERNEL_DECLARE(nested, xy_args);
 DT_KERNEL_DECLARE(advance, xy_args);
@@ -28,7 +28,7 @@ static void begin(dt_tape *tape, const model *m) {
   dt_fill(tape, m->a.y, 0);
 }
 
-static int take_step(dt_tape *tape, size_t k, void *data) {
+static int step_model(dt_tape *tape, size_t k, void *data) {
   const model *m = (const model *)data;
   return dt_launch(tape, k % 2 ? m->looping : m->straight, dt_threads(N), &m->a);
 }
@@ -36,11 +36,13 @@ static int take_step(dt_tape *tape, size_t k, void *data) {
 static int take_all_steps(dt_tape *tape, const void *data) {
   begin(tape, (const model *)data);
   for (size_t k = 0; k < 4; k++)
-    take_step(tape, k, (void *)data);
+    step_model(tape, k, (void *)data);
   return 0;
 }
 
-static int finish(dt_tape *tape, void *data) { return dt_seed(tape, ((model *)data)->a.y, 1); }
+static int finish_model(dt_tape *tape, void *data) {
+  return dt_seed(tape, ((model *)data)->a.y, 1);
+}
 
 /* The gradient by `start` at those values, from the ordinary tape. */
 static void check_gradient(dt_tape *tape, const model *m, const dt_real *start) {
@@ -54,8 +56,8 @@ static void check_gradient(dt_tape *tape, const model *m, const dt_real *start) 
   check_alike("output", values_of(tape, m->a.y), values_of(other, twin.a.y), N, false);
 }
 
-static int take_later_step(dt_tape *tape, size_t k, void *data) {
-  return take_step(tape, k + 1, data);
+static int step_model_later(dt_tape *tape, size_t k, void *data) {
+  return step_model(tape, k + 1, data);
 }
 
 TEST(a_checkpointed_loop_with_any_number_of_snapshots) {
@@ -66,9 +68,9 @@ TEST(a_checkpointed_loop_with_any_number_of_snapshots) {
     dt_loop loop;
     memset(&loop, 0, sizeof loop);
     loop.steps = 3, loop.snapshots = snapshots, loop.state = state, loop.state_count = 2;
-    loop.step = take_later_step, loop.finish = finish, loop.data = &m;
+    loop.step = step_model_later, loop.finish = finish_model, loop.data = &m;
     begin(tape, &m);
-    take_step(tape, 0, &m);
+    step_model(tape, 0, &m);
     dt_checkpointed_backward(tape, &loop);
     dt_backward(tape);
     check_gradient(tape, &m, mixed_numbers(N, 1));
@@ -80,8 +82,8 @@ TEST(the_last_launch_is_swept_at_once) {
   model m = model_on(tape, true);
   begin(tape, &m);
   for (size_t k = 0; k < 3; k++)
-    take_step(tape, k, &m);
-  finish(tape, &m);
+    step_model(tape, k, &m);
+  finish_model(tape, &m);
   dt_launch_and_backward(tape, m.looping, dt_threads(N), &m.a);
   dt_backward(tape);
   check_gradient(tape, &m, mixed_numbers(N, 1));

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-enum { N = 300 };
+#define N 300
 
 typedef struct {
   dt_array x, y, factors;

@@ -1,7 +1,7 @@
 /* Adam and gradient descent, against their published formulas. */
 #include "support/problem.h"
 
-enum { SIZE = 300, STEPS = 20 };
+enum { SIZE = 300, UPDATES = 20 };
 
 /* Gradients of many sizes, some of them 0. In float the squares of others leave the range. */
 static dt_real gradient_at(int step, size_t i) {
@@ -10,7 +10,7 @@ static dt_real gradient_at(int step, size_t i) {
 
 static void take_steps(dt_tape *tape, dt_optimizer *optimizer) {
   dt_real gradient[SIZE];
-  for (int step = 1; step <= STEPS; step++) {
+  for (int step = 1; step <= UPDATES; step++) {
     for (size_t i = 0; i < SIZE; i++)
       gradient[i] = gradient_at(step, i);
     optimizer->settings.rate = 0.1 / step;
@@ -23,7 +23,7 @@ static void take_steps(dt_tape *tape, dt_optimizer *optimizer) {
 
 static double adam_result(double x, size_t i, double epsilon, double decay) {
   double mean = 0, square = 0;
-  for (int step = 1; step <= STEPS; step++) {
+  for (int step = 1; step <= UPDATES; step++) {
     double g = gradient_at(step, i), rate = 0.1 / step;
     mean = 0.9 * mean + 0.1 * g;
     square = 0.999 * square + 0.001 * g * g;
@@ -60,7 +60,7 @@ TEST(descent_follows_its_formula_on_a_slice_alone) {
     CHECK(x[0] == 0 && x[SIZE + 1] == 0 && descent.state.len == (k ? (size_t)SIZE : 0));
     for (size_t i = 0; i < SIZE; i++) {
       double speed = 0, want = 0, size = 0;
-      for (int step = 1; step <= STEPS; step++) {
+      for (int step = 1; step <= UPDATES; step++) {
         speed = k * 0.5 * speed + gradient_at(step, i);
         want -= 0.1 / step * speed;
         size += fabs(0.1 / step * speed);

@@ -207,17 +207,17 @@ typedef struct {
   dt_array from, to;
   const dt_real *factor, *unused;
   int *phase;
-} growth_args;
+} breeding_args;
 
 typedef struct {
-  growth_args a;
+  breeding_args a;
   dt_array ring[RING], state[RING];
   dt_real factors[FACTORS];
   use what;
   size_t steps;
-} growth;
+} breeding;
 
-DT_KERNEL(grow, growth_args, t, a) {
+DT_KERNEL(breed, breeding_args, t, a) {
   dt_var x = dt_load(t, a->from, 0);
   x = a->phase && *a->phase ? dt_sin(t, x) : dt_scale(t, x, a->factor ? *a->factor : 2);
   dt_store(t, a->to, 0, x);
@@ -225,22 +225,22 @@ DT_KERNEL(grow, growth_args, t, a) {
     *a->phase ^= 1;
 }
 
-static void turn_ring(growth *g) {
+static void turn_ring(breeding *g) {
   dt_array first = g->ring[0];
   memmove(g->ring, g->ring + 1, (RING - 1) * sizeof first);
   g->ring[RING - 1] = first;
 }
 
-static void launch_growth(dt_tape *tape, const growth *g, const dt_real *factor, bool turns) {
-  growth_args a = g->a;
+static void launch_breeding(dt_tape *tape, const breeding *g, const dt_real *factor, bool turns) {
+  breeding_args a = g->a;
   a.from = g->ring[0];
   a.to = g->ring[turns];
   a.factor = factor;
-  dt_launch(tape, &grow, dt_threads(1), &a);
+  dt_launch(tape, &breed, dt_threads(1), &a);
 }
 
-static int growth_step(dt_tape *tape, size_t k, void *data) {
-  growth *g = (growth *)data;
+static int breeding_step(dt_tape *tape, size_t k, void *data) {
+  breeding *g = (breeding *)data;
   const dt_real local = g->factors[k];
   const int zero = 0;
   bool turns = g->what == TURNS_A_RING || g->what == TURNS_BUT_FOR_THE_LAST_STEP;
@@ -248,10 +248,10 @@ static int growth_step(dt_tape *tape, size_t k, void *data) {
     g->a.factor = (const dt_real *)dt_upload(tape, &local, sizeof local);
   if (g->what == UPLOADS_IN_STEP_ZERO && k == 0)
     g->a.phase = (int *)dt_upload(tape, &zero, sizeof zero);
-  launch_growth(tape, g, g->what == POINTS_TO_A_LOCAL ? &local : g->a.factor, turns);
+  launch_breeding(tape, g, g->what == POINTS_TO_A_LOCAL ? &local : g->a.factor, turns);
   if (g->what == UPLOADS_TWICE) {
     g->a.unused = (const dt_real *)dt_upload(tape, &local, sizeof local);
-    launch_growth(tape, g, g->a.unused, false);
+    launch_breeding(tape, g, g->a.unused, false);
     dt_upload_release(tape, g->a.factor);
     dt_upload_release(tape, g->a.unused);
   }
@@ -268,14 +268,14 @@ static int growth_step(dt_tape *tape, size_t k, void *data) {
   return 0;
 }
 
-static int growth_finish(dt_tape *tape, void *data) {
-  return (int)dt_seed(tape, ((growth *)data)->ring[0], 1);
+static int breeding_finish(dt_tape *tape, void *data) {
+  return (int)dt_seed(tape, ((breeding *)data)->ring[0], 1);
 }
 
-static growth *make_growth(dt_tape *tape, use what, size_t steps) {
+static breeding *make_breeding(dt_tape *tape, use what, size_t steps) {
   const dt_real one = 1;
   const int zero = 0;
-  growth *g = NEW(growth, 1);
+  breeding *g = NEW(breeding, 1);
   g->what = what;
   g->steps = steps;
   for (size_t k = 0; k < RING; k++)
@@ -291,24 +291,24 @@ static growth *make_growth(dt_tape *tape, use what, size_t steps) {
   return g;
 }
 
-static growth *reverse_growth(dt_tape *tape, use what, size_t steps, size_t snapshots) {
+static breeding *reverse_breeding(dt_tape *tape, use what, size_t steps, size_t snapshots) {
   test_context("use %d, %zu steps, %zu snapshots", what, steps, snapshots);
-  growth *g = make_growth(tape, what, steps);
-  dt_loop loop = {steps, snapshots, g->state, RING, growth_step, growth_finish, g};
+  breeding *g = make_breeding(tape, what, steps);
+  dt_loop loop = {steps, snapshots, g->state, RING, breeding_step, breeding_finish, g};
   dt_checkpointed_backward(tape, &loop);
   return g;
 }
 
-static void compare_growth(dt_tape *tape, use what, size_t steps, size_t snapshots) {
+static void compare_breeding(dt_tape *tape, use what, size_t steps, size_t snapshots) {
   dt_tape_reset(tape);
-  growth *whole = make_growth(tape, what, steps);
+  breeding *whole = make_breeding(tape, what, steps);
   for (size_t k = 0; k < steps; k++)
-    growth_step(tape, k, whole);
-  growth_finish(tape, whole);
+    breeding_step(tape, k, whole);
+  breeding_finish(tape, whole);
   dt_backward(tape);
   REQUIRE_OK(tape);
   dt_tape_reset(tape);
-  const growth *g = reverse_growth(tape, what, steps, snapshots);
+  const breeding *g = reverse_breeding(tape, what, steps, snapshots);
   REQUIRE_OK(tape);
   CHECK_NEAR(grads_of(tape, g->state[0])[0], grads_of(tape, whole->state[0])[0], 8 * TOLERANCE);
   CHECK_EQUAL(values_of(tape, g->ring[0])[0], values_of(tape, whole->ring[0])[0]);
@@ -319,12 +319,12 @@ TEST(pointers_uploads_and_rings_end_as_on_one_tape) {
   for (int what = MOVES_IN_AN_UPLOAD; what < RIGHT_USES; what++) {
     dt_tape *tape = test_tape();
     for (size_t k = 0; k < COUNT(sizes); k++)
-      compare_growth(tape, (use)what, sizes[k][0], sizes[k][1]);
+      compare_breeding(tape, (use)what, sizes[k][0], sizes[k][1]);
   }
 }
 
 TEST_WITH(a_step_may_point_to_its_local_variables, ON_CPU) {
-  compare_growth(test_tape(), POINTS_TO_A_LOCAL, 13, 3);
+  compare_breeding(test_tape(), POINTS_TO_A_LOCAL, 13, 3);
 }
 
 TEST(pointers_uploads_and_rings_that_can_not_be_repeated_are_refused) {
@@ -337,7 +337,7 @@ TEST(pointers_uploads_and_rings_that_can_not_be_repeated_are_refused) {
                {TURNS_BUT_FOR_THE_LAST_STEP, "bring the handles back"}};
   for (size_t k = 0; k < COUNT(cases); k++) {
     dt_tape *tape = test_tape();
-    const growth *g = reverse_growth(tape, cases[k].what, 4, 2);
+    const breeding *g = reverse_breeding(tape, cases[k].what, 4, 2);
     CHECK_ERROR(tape, DT_ERROR_ARGUMENT, cases[k].words);
     CHECK_EQUAL(grads_of(tape, g->state[0])[0], 0);
   }

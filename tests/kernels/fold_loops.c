@@ -26,7 +26,7 @@ DT_FN void recur_in_a_fold(dt_thread *t, const void *data, const dt_var *in, dt_
   dt_fold_while(t, count_down, recur, &c, 3, in, 2, out);
 }
 
-enum form { TAPED, FOLDED, NESTED };
+enum form { TAPED, FOLDED, TWO_DEEP };
 
 /* Threads take from 0 to n - 1 steps, and some start with a constant for u or for w. */
 DT_KERNEL(recurrence, xy_args, t, a) {
@@ -38,7 +38,7 @@ DT_KERNEL(recurrence, xy_args, t, a) {
   s[2] = i % 5 == 2 ? dt_detach(s[2]) : s[2];
   if (a->which == FOLDED)
     dt_fold_while(t, count_down, recur, &c, 3, s, 2, s);
-  if (a->which == NESTED)
+  if (a->which == TWO_DEEP)
     dt_fold(t, recur_in_a_fold, &c, 3, s, 2, s);
   while (a->which == TAPED && count_down(&c, NULL)) {
     recur(t, &c, s, next);
@@ -53,7 +53,7 @@ TEST(a_folded_loop_has_the_gradient_of_the_taped_one) {
   p.a.n = 7;
   solve(&p, &recurrence, dt_threads(THREADS));
   const dt_real *y = p.y, *dx = p.dx;
-  for (p.a.which = FOLDED; p.a.which <= NESTED; p.a.which++) {
+  for (p.a.which = FOLDED; p.a.which <= TWO_DEEP; p.a.which++) {
     test_context("form %d", p.a.which);
     start_over(&p);
     dt_run(p.tape, &recurrence, dt_threads(THREADS), &p.a);

@@ -1,7 +1,17 @@
 /* Whatever would lose a gradient inside a fold is an error. */
 #include "support/problem.h"
 
-enum misuse { NONE, STORE, ADD, LOAD, BARRIER, WARP_SUM, CAPTURE, RETURN_CAPTURED, CAPTURE_OUTER };
+enum misuse {
+  NONE,
+  A_STORE,
+  AN_ADD,
+  A_LOAD,
+  BARRIER,
+  WARP_SUM,
+  CAPTURE,
+  RETURN_CAPTURED,
+  CAPTURE_OUTER
+};
 
 typedef struct {
   const xy_args *a;
@@ -16,11 +26,11 @@ DT_FN void misbehave(dt_thread *t, const void *data, const dt_var *in, dt_var *o
   const surroundings *around = (const surroundings *)data;
   const xy_args *a = around->a;
   out[0] = dt_square(t, in[0]);
-  if (a->which == STORE)
+  if (a->which == A_STORE)
     dt_store(t, a->y, 1, dt_const(1));
-  if (a->which == ADD)
+  if (a->which == AN_ADD)
     dt_atomic_add(t, a->y, 1, in[0]);
-  if (a->which == LOAD)
+  if (a->which == A_LOAD)
     out[0] = dt_mul(t, in[0], dt_load(t, a->x, 1));
   if (a->which == BARRIER)
     dt_sync(t);
@@ -50,7 +60,7 @@ TEST(each_misuse_of_a_fold_is_reported) {
   problem p = pose(2, x, 2);
   solve(&p, &misused_fold, dt_blocks(1, 40));
   CHECK_EQUAL(p.dx[0], 40 * 6);
-  for (p.a.which = STORE; p.a.which <= CAPTURE_OUTER; p.a.which++) {
+  for (p.a.which = A_STORE; p.a.which <= CAPTURE_OUTER; p.a.which++) {
     test_context("misuse %d", p.a.which);
     start_over(&p);
     dt_seed(p.tape, p.a.y, 1);

@@ -50,7 +50,7 @@ DT_KERNEL(use_kept_variable, kept_args, t, a) {
   dt_store(t, a->y, i, dt_mul(t, x, other));
 }
 
-static void check_stray(size_t keepers, size_t distance, bool deterministic) {
+static void check_borrowed(size_t keepers, size_t distance, bool deterministic) {
   test_context("%zu keepers, deterministic %d", keepers, deterministic);
   dt_options options = test_options();
   options.deterministic = deterministic;
@@ -66,12 +66,12 @@ static void check_stray(size_t keepers, size_t distance, bool deterministic) {
 
 TEST(a_variable_kept_from_another_launch) {
   for (int deterministic = 0; deterministic < 2; deterministic++) {
-    check_stray(64, 0, deterministic);
-    check_stray(1, 0, deterministic);
+    check_borrowed(64, 0, deterministic);
+    check_borrowed(1, 0, deterministic);
   }
 }
 
-TEST_WITH(a_variable_of_another_warp, ON_GPU) { check_stray(64, 32, false); }
+TEST_WITH(a_variable_of_another_warp, ON_GPU) { check_borrowed(64, 32, false); }
 
 /* C++ refuses these: see toolchain/refusals.c. */
 #ifndef __cplusplus

@@ -1,2 +1,5 @@
 # The folders curvatures and property have double. TEST_PRECISIONS_second_order=f64 tries it here.
 TEST_PRECISIONS_second_order ?= f32
+
+# tangents.h sets a switch.
+TEST_APART += $(wildcard tests/second_order/*.c)

@@ -12,7 +12,7 @@ static void put_parts(answer *out, int first, wide re, wide im, wide re_size, wi
   out->sizes[first] = re_size, out->sizes[first + 1] = im_size;
 }
 
-static void reference(operation what, const wide *in, answer *out) {
+static void complex_reference(operation what, const wide *in, answer *out) {
   const wide x = in[0], y = in[1], p = in[2], q = in[3], size = hypotl(x, y), angle = atan2l(y, x);
   (void)what;
   put_polar(out, 0, hypotl(p, q) / size, atan2l(q, p) - angle);
@@ -34,7 +34,7 @@ TEST(the_operations_hold_in_every_quadrant_and_at_any_scale) {
   dt_tape *tape = test_tape();
   for (int power = -30; power <= 30; power += 30) {
     const wide scale = ten_to(power), units[] = {scale, scale, scale, scale};
-    const trial tried = {{COMPLEX, 0, 0, 4, power ? 10 : 20}, reference, 8, 16};
+    const trial tried = {{COMPLEX, 0, 0, 4, power ? 10 : 20}, complex_reference, 8, 16};
     dt_real in[CASES * INPUTS];
     uint32_t state = 9;
     for (int k = 0; k < CASES * INPUTS; k++) {

@@ -1,7 +1,7 @@
 /* Roots of equations, against closed forms and a fixed point. */
 #include "harness.h"
 
-static void reference(operation what, const wide *in, answer *out) {
+static void root_reference(operation what, const wide *in, answer *out) {
   const wide p = in[0], q = in[1];
   wide x = 0;
   for (int k = 0; k < 200 && what.variant == KEPLER; k++)
@@ -19,7 +19,7 @@ static void reference(operation what, const wide *in, answer *out) {
 
 static trial trial_of(int variant) {
   const int n = variant == CROSSING ? 2 : 1;
-  const trial tried = {{ROOT, n, variant, 2, n}, reference, 8, 16};
+  const trial tried = {{ROOT, n, variant, 2, n}, root_reference, 8, 16};
   return tried;
 }
 

@@ -1,7 +1,7 @@
 /* The logarithm of the softmax, and the cross entropy. */
 #include "harness.h"
 
-static void reference(operation what, const wide *in, answer *out) {
+static void softmax_reference(operation what, const wide *in, answer *out) {
   for (int i = 0; i < what.outputs; i++) {
     int label = what.op == LOG_SOFTMAX ? i : what.variant;
     wide others = 0;
@@ -24,9 +24,9 @@ TEST(both_hold_for_close_and_for_distant_logits) {
     in[k] += 1000;
   for (size_t k = 0; k < COUNT(sizes); k++) {
     const int n = sizes[k];
-    const trial trials[] = {{{LOG_SOFTMAX, n, 0, n, n}, reference, 8, 8},
-                            {{CROSS_ENTROPY, n, 0, n, 1}, reference, 8, 8},
-                            {{CROSS_ENTROPY, n, n - 1, n, 1}, reference, 8, 8}};
+    const trial trials[] = {{{LOG_SOFTMAX, n, 0, n, n}, softmax_reference, 8, 8},
+                            {{CROSS_ENTROPY, n, 0, n, 1}, softmax_reference, 8, 8},
+                            {{CROSS_ENTROPY, n, n - 1, n, 1}, softmax_reference, 8, 8}};
     for (size_t j = 0; j < COUNT(trials); j++)
       check_trial(tape, trials[j], 4, in, NULL);
   }

@@ -45,7 +45,7 @@ TEST_WITH(without_a_card_only_the_installed_library_takes_nvcc, ON_CPU) {
   CHECK(strstr(make("run"), "the CPU back end alone (no GPU was found)"));
   CHECK(commands_with("^cc .*-c examples/calibrate.c") == 1 && commands_with("^nvcc") == 0);
   make("test-build CRITERION=system");
-  CHECK(commands_with("-c tests/host/") > 0 && commands_with("^nvcc") == 0);
+  CHECK(commands_with("-c .*joined/host.c") > 0 && commands_with("^nvcc") == 0);
   make("install prefix=\"$SCRATCH/prefix\"");
   check_targets(SWEEP, "compute_75 compute_120 sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 ");
   CHECK_EQUAL(commands_with("-c src/"), 0);
