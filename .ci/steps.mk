@@ -3,24 +3,23 @@
 
 SHELL := bash
 timed = echo; echo '== $@'; TIMEFORMAT='== $@ took %0R s, and %0U + %0S s of processor time'; time
-fast_compile := -Ofc=max -Xptxas --suppress-stack-size-warning
-has_fast_compile = $(shell PATH=$$PATH:$${CUDA_HOME:-/usr/local/cuda}/bin nvcc --help | \
-                     grep -e --Ofast-compile)
 
-# Those that can use only one core start first, so that the others can fill the end.
-STEPS := pytorch matrix ranks compilers consumers hip inlined sanitized
+# Steps start in this order. Those with long stretches on one core come first, and the many small
+# jobs of lint fill the end.
+STEPS := matrix pytorch sanitized readme compilers consumers hip ranks inlined lint
 .PHONY: all $(STEPS)
 all: $(STEPS)
 
-pytorch ranks compilers consumers hip:
+pytorch compilers consumers hip ranks:
 	+@$(timed) .ci/$@
 
-# No card runs the tests' GPU code here, and optimising it takes two thirds of their build. That of
-# the library, the examples and the benchmarks is optimised as usual.
 matrix:
-	+@$(timed) $(MAKE) BACKEND=cuda bench-build examples test-all \
-	  TEST_NVCCFLAGS='$(if $(has_fast_compile),$(fast_compile))' \
-	  BENCH_SECOND_ORDER_FLAGS='$(if $(has_fast_compile),$(fast_compile))'
+	+@$(timed) $(MAKE) BUILD=build/cuda BACKEND=cuda QUICK=1 VARIANTS=native \
+	  test-all examples bench-build
+
+# The emulator's half of the matrix needs no nvcc, and shares its library with make test.
+readme:
+	+@$(timed) { $(MAKE) run && $(MAKE) test && $(MAKE) BACKEND=cpu VARIANTS=emulated test-all; }
 
 inlined:
 	+@$(timed) $(MAKE) BUILD=build/inlined BACKEND=cpu FOLDERS=kernels PRECISIONS=f32 test-all \
@@ -30,3 +29,6 @@ inlined:
 sanitized:
 	+@$(timed) $(MAKE) BUILD=build/sanitized BACKEND=cpu VARIANTS=native FILTER='cpu/*' test-all \
 	  CFLAGS='-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all' TEST_CFLAGS=-Og
+
+lint:
+	+@$(timed) $(MAKE) BUILD=build/lint lint

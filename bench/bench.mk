@@ -24,7 +24,7 @@ $(BENCH_HOST_OBJECTS): $(BUILD)/obj/%.o: % $(SETTINGS)
 	$(call step,compile,$<) $(COMPILE_C) $(BENCH_DEFINES) $(OPENMP) -c $< -o $@
 
 # The main workloads are built a second time, for Hessian-vector products. What they define gets
-# another name there. BENCH_SECOND_ORDER_FLAGS go to the compiler for that build alone.
+# another name there.
 BENCH_SECOND_ORDER_OBJECTS := $(patsubst %,$(KERNEL_FOLDER)/bench/second_order/%.o,\
                                 black_scholes local_vol adaptive_ode pair_energy)
 second_order_names = $(foreach s,bench_$(1) $(1)_plain $(1)_folded $(1)_fused,-D$(s)=$(s)_second_order)
@@ -32,7 +32,15 @@ second_order_names = $(foreach s,bench_$(1) $(1)_plain $(1)_folded $(1)_fused,-D
 $(BENCH_SECOND_ORDER_OBJECTS): $(KERNEL_FOLDER)/bench/second_order/%.o: bench/workloads/%.c \
                                  $(KERNEL_SETTINGS)
 	$(call step,compile,$< (second order)) $(COMPILE_KERNELS) $(BENCH_DEFINES) $(BENCH_OPENMP) \
-	  $(BENCH_SECOND_ORDER_FLAGS) -DDEVTAPE_SECOND_ORDER $(call second_order_names,$*) -c $< -o $@
+	  -DDEVTAPE_SECOND_ORDER $(call second_order_names,$*) -c $< -o $@
+
+# A quick benchmark is never timed, but a test reads what ptxas makes of its fused kernels.
+BENCH_FUSED_SOURCES := $(patsubst %,bench/models/%.c,jsd mpm potential) \
+  $(patsubst %,bench/workloads/%.c,adaptive_ode black_scholes local_vol pair_energy splat)
+ifneq ($(QUICK_FLAGS),)
+$(BENCH_KERNEL_OBJECTS) $(BENCH_SECOND_ORDER_OBJECTS): private GPU_COMPILE += -Xcompiler -O0
+$(BENCH_FUSED_SOURCES:%=$(KERNEL_FOLDER)/%.o): private QUICK_FLAGS :=
+endif
 
 $(BENCH): $(BENCH_HOST_OBJECTS) $(BENCH_KERNEL_OBJECTS) $(BENCH_SECOND_ORDER_OBJECTS) $(LIBRARY)
 	$(call step,link,$@) $(LINK) -o $@ $^ $(LIBS)

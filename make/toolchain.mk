@@ -26,7 +26,12 @@ gencode = $(foreach a,$(1),-gencode arch=compute_$(a),code=sm_$(a)) \
 
 GPU_COMPILE = $(NVCC) -x cu -std=c++17 $(addprefix -Xcompiler ,$(WARNINGS)) -Iinclude $(CPPFLAGS) \
               $(NVCCFLAGS) -MMD -MP
-COMPILE_KERNELS = $(GPU_COMPILE) $(call gencode,$(PROGRAM_ARCHS))
+
+# QUICK=1 is for a machine without a card. It leaves the GPU code of programs unoptimised.
+UNOPTIMISED_GPU = $(if $(shell $(NVCC) --help | grep -e --Ofast-compile),\
+                    -Ofc=max -Xptxas --suppress-stack-size-warning)
+QUICK_FLAGS := $(if $(filter 1,$(QUICK)),$(UNOPTIMISED_GPU))
+COMPILE_KERNELS = $(GPU_COMPILE) $(QUICK_FLAGS) $(call gencode,$(PROGRAM_ARCHS))
 compile_device = $(GPU_COMPILE) $(call gencode,$(1)) -Xcompiler -fPIC,-fvisibility=hidden
 GPU_LIBS := -L$(CUDA_LIBDIR) -lcudart_static -lstdc++ -ldl -lrt -lpthread
 else ifeq ($(BACKEND),hip)
@@ -58,4 +63,5 @@ gpu_settings := $(GPU_COMPILE)
 # What COMPILE_KERNELS makes goes under $(KERNEL_FOLDER), and depends on $(KERNEL_SETTINGS).
 KERNEL_FOLDER := $(call backend_folder,$(PROGRAM_ARCHS))
 GPU_SETTINGS := $(call settings_file,$(BUILD)/obj/$(BACKEND)-settings,gpu_settings)
-KERNEL_SETTINGS := $(SETTINGS) $(GPU_SETTINGS)
+KERNEL_SETTINGS := $(SETTINGS) $(GPU_SETTINGS) \
+                   $(call settings_file,$(KERNEL_FOLDER)/settings,COMPILE_KERNELS)

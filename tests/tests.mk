@@ -34,6 +34,9 @@ NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_f
 # nvcc's -O is for the CPU's code alone, which at -O3 takes most of the time of a test's build.
 quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(patsubst -O3,-O1,$(1)),$(1))
 
+# Leaves inlining to the compiler, which builds a large kernel four times as fast.
+UNFORCED_INLINING := -Dalways_inline=unused -Dflatten=unused
+
 # A variant is one way to build the same files.
 TEST_VARIANTS := native
 native_COMPILE = $(call quick_host,$(COMPILE_KERNELS)) $(native_flags)
@@ -47,8 +50,8 @@ TEST_DEFINES := -D_GNU_SOURCE=1 -Itests
 TEST_DEFINES_f64 := -DDEVTAPE_DOUBLE
 
 # Most of a small file's compile time goes to the headers, so a folder's files are compiled as one.
-# On a GPU the code of a kernel depends on what else its file holds, so there that takes JOIN=1.
-joins = $(filter 1,$(or $(JOIN),$(if $(filter native-cuda native-hip,$(1)-$(BACKEND)),0,1)))
+# On a GPU the code of a kernel depends on what else its file holds, so there that takes QUICK=1.
+joins = $(filter-out native-cuda native-hip,$(1)-$(BACKEND))$(filter 1,$(QUICK))
 TEST_APART := $(shell grep -l '^.define DEVTAPE_' tests/*/*.c)
 joined_files = $(filter-out $(TEST_APART),$(wildcard tests/$(1)/*.c))
 joined_source = $(BUILD)/obj/tests/joined/$(1).c
@@ -79,7 +82,8 @@ $(call joined_source,$(1)): $$(joined_$(1)) \
 	@{ echo '#include <devtape.h>'; $$(call join_files,tests,$$(joined_$(1))); } > $$@
 endef
 
-compile_test = $($(1)_COMPILE) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) $(TEST_FLAGS) -c $< -o $@
+compile_test = $($(1)_COMPILE) $($(1)_FLAGS_$(2)) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) \
+               $(TEST_FLAGS) -c $< -o $@
 
 define test_compile_rule
 $(call object_of,$(1),$(2),tests/%): tests/% $($(1)_SETTINGS)

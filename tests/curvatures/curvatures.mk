@@ -4,7 +4,8 @@
 TEST_PRECISIONS_curvatures ?= f64
 TEST_NATIVE_ONLY += curvatures
 
-unoptimised_cuda = -Xptxas -O0 -Xcompiler -O0 $(if $(findstring -Ofc,$(TEST_NVCCFLAGS)),,\
-  $(if $(shell $(NVCC) --help | grep -e --Ofast-compile),-Ofc=max -Xptxas --suppress-stack-size-warning))
-$(foreach p,f32 f64,$(call test_objects,native,$(p),curvatures)): \
-  TEST_FLAGS = $(if $(filter cuda,$(BACKEND)),$(unoptimised_cuda),-O0)
+unoptimised_cuda = -Xptxas -O0 -Xcompiler -O0 \
+  $(if $(findstring -Ofc,$(QUICK_FLAGS) $(TEST_NVCCFLAGS)),,$(UNOPTIMISED_GPU))
+unoptimised_hip := -O0
+unoptimised_cpu := -O0 $(UNFORCED_INLINING)
+$(foreach p,f32 f64,$(call test_objects,native,$(p),curvatures)): TEST_FLAGS = $(unoptimised_$(BACKEND))
