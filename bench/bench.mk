@@ -38,7 +38,7 @@ $(BENCH_SECOND_ORDER_OBJECTS): $(KERNEL_FOLDER)/bench/second_order/%.o: bench/wo
 BENCH_FUSED_SOURCES := $(patsubst %,bench/models/%.c,jsd mpm potential) \
   $(patsubst %,bench/workloads/%.c,adaptive_ode black_scholes local_vol pair_energy splat)
 ifneq ($(QUICK_FLAGS),)
-$(BENCH_KERNEL_OBJECTS) $(BENCH_SECOND_ORDER_OBJECTS): private GPU_COMPILE += -Xcompiler -O0
+$(BENCH_KERNEL_OBJECTS) $(BENCH_SECOND_ORDER_OBJECTS): private NVCCFLAGS := $(NVCCFLAGS:-O3=-O0)
 $(BENCH_FUSED_SOURCES:%=$(KERNEL_FOLDER)/%.o): private QUICK_FLAGS :=
 endif
 

@@ -27,7 +27,6 @@ TEST_FOLDERS = $(filter-out $(TEST_NOT_FOLDERS),\
 
 # Line numbers serve most failures, and full debugging information takes half as long again.
 native_flags_cpu := $(if $(filter file,$(origin CFLAGS)),-g1) $(TEST_CFLAGS)
-native_flags_cuda := $(TEST_NVCCFLAGS)
 native_flags := $(native_flags_$(BACKEND))
 NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_flags)
 

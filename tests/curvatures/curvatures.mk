@@ -4,8 +4,7 @@
 TEST_PRECISIONS_curvatures ?= f64
 TEST_NATIVE_ONLY += curvatures
 
-unoptimised_cuda = -Xptxas -O0 -Xcompiler -O0 \
-  $(if $(findstring -Ofc,$(QUICK_FLAGS) $(TEST_NVCCFLAGS)),,$(UNOPTIMISED_GPU))
+unoptimised_cuda = -Xptxas -O0 $(if $(QUICK_FLAGS),,$(UNOPTIMISED_GPU))
 unoptimised_hip := -O0
 unoptimised_cpu := -O0 $(UNFORCED_INLINING)
 $(foreach p,f32 f64,$(call test_objects,native,$(p),curvatures)): TEST_FLAGS = $(unoptimised_$(BACKEND))

@@ -69,6 +69,18 @@ TEST_WITH(programs_are_built_for_the_card_and_the_library_for_all, ON_CPU) {
   CHECK_EQUAL(commands_with("."), 0);
 }
 
+TEST_WITH(a_card_gets_tests_that_are_optimised_and_compiled_apart, ON_CPU) {
+  set_up_machine("9.0");
+  make("test-build CRITERION=system FOLDERS=range");
+  CHECK(commands_with("^nvcc .*-c tests/range/sums.c") == 1 && commands_with("-Ofc") == 0);
+  make("test-build CRITERION=system FOLDERS=range QUICK=1");
+  CHECK_EQUAL(commands_with("-c tests/range/sums.c"), 0);
+  CHECK_EQUAL(commands_with("^nvcc .*-Ofc=max .*-c .*joined/range.c"), 1);
+  CHECK_EQUAL(commands_with("-ffast-math .*-c tests/range/fast_math_kernels.c"), 1);
+  CHECK_EQUAL(commands_with("-c tests/range/forward.c"), 1);
+  CHECK_EQUAL(commands_with("-c device/"), 0);
+}
+
 TEST_WITH(each_card_gets_the_nearest_target_that_nvcc_has, ON_CPU) {
   set_up_machine("13.1\n8.6\n8.6\n7.0");
   make("run");
