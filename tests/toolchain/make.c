@@ -45,7 +45,7 @@ TEST_WITH(without_a_card_only_the_installed_library_takes_nvcc, ON_CPU) {
   CHECK(strstr(make("run"), "the CPU back end alone (no GPU was found)"));
   CHECK(commands_with("^cc .*-c examples/calibrate.c") == 1 && commands_with("^nvcc") == 0);
   make("test-build CRITERION=system");
-  CHECK(commands_with("-c tests/host/") > 0 && commands_with("^nvcc") == 0);
+  CHECK(commands_with("-c .*joined/host.c") > 0 && commands_with("^nvcc") == 0);
   make("install prefix=\"$SCRATCH/prefix\"");
   check_targets(SWEEP, "compute_75 compute_120 sm_75 sm_80 sm_86 sm_89 sm_90 sm_100 sm_120 ");
   CHECK_EQUAL(commands_with("-c src/"), 0);
@@ -67,6 +67,18 @@ TEST_WITH(programs_are_built_for_the_card_and_the_library_for_all, ON_CPU) {
   CHECK_EQUAL(commands_with("."), 0);
   make("run");
   CHECK_EQUAL(commands_with("."), 0);
+}
+
+TEST_WITH(a_card_gets_tests_that_are_optimised_and_compiled_apart, ON_CPU) {
+  set_up_machine("9.0");
+  make("test-build CRITERION=system FOLDERS=range");
+  CHECK(commands_with("^nvcc .*-c tests/range/sums.c") == 1 && commands_with("-Ofc") == 0);
+  make("test-build CRITERION=system FOLDERS=range QUICK=1");
+  CHECK_EQUAL(commands_with("-c tests/range/sums.c"), 0);
+  CHECK_EQUAL(commands_with("^nvcc .*-Ofc=max .*-c .*joined/range.c"), 1);
+  CHECK_EQUAL(commands_with("-ffast-math .*-c tests/range/fast_math_kernels.c"), 1);
+  CHECK_EQUAL(commands_with("-c tests/range/forward.c"), 1);
+  CHECK_EQUAL(commands_with("-c device/"), 0);
 }
 
 TEST_WITH(each_card_gets_the_nearest_target_that_nvcc_has, ON_CPU) {
