@@ -89,16 +89,6 @@ bool dti_check_arrays_made(dt_tape *tape, const char *call, const dt_kernel *ker
   return true;
 }
 
-static bool copy_once(dt_tape *tape, const char *call, const void *args, size_t bytes,
-                      char **copy) {
-  if (*copy)
-    return true;
-  *copy = dti_host_resize(tape, call, NULL, bytes);
-  if (*copy)
-    memcpy(*copy, args, bytes);
-  return *copy != NULL;
-}
-
 /* Leaves *copy NULL if the kernel may touch all arrays in its arguments. Otherwise it gets a copy
  * to free, in which an access to the others is a fault. They are no error in themselves, since a
  * field that was never set may hold the remains of any handle.
@@ -115,34 +105,18 @@ bool dti_screen_arguments(dt_tape *tape, const void *args, size_t bytes, bool re
             ? stale || !was_changed(tape, &array)
             : !stale && !(tape->has_tangents && array.identity.active && was_changed(tape, &array)))
       continue;
-    if (!copy_once(tape, record ? "dt_launch" : "dt_run", args, bytes, copy))
-      return false;
+    if (!*copy) {
+      *copy = dti_host_resize(tape, record ? "dt_launch" : "dt_run", NULL, bytes);
+      if (!*copy)
+        return false;
+      memcpy(*copy, args, bytes);
+    }
     if (record) {
       tape->arrays.changed = array.identity.slot;
       array.identity.tape_id = 0;
     } else {
       array = (any_array){.identity.slot = DTI_MAX_SLOTS};
     }
-    memcpy(*copy + at, &array, sizeof array);
-  }
-  return true;
-}
-
-/* The same for a dt_run in a step of a loop, which must not read a sum that no snapshot restores.
- * Its loads leave no stamp. On a GPU they check only the length, which a right kernel may use too,
- * so there only a sum of one element is hidden. */
-bool dti_hide_sums(dt_tape *tape, const void *args, size_t bytes, char **copy) {
-  any_array array;
-  for (size_t at = 0; next_array(args, bytes, &at, &array); at += sizeof array) {
-    const uint32_t slot = array.identity.slot;
-    if (!slot || is_stale(tape, &array.identity) || (tape->backend->is_gpu && array.len > 1) ||
-        !dti_holds_loose_sum(tape, slot))
-      continue;
-    if (!copy_once(tape, "dt_run", args, bytes, copy))
-      return false;
-    tape->arrays.hidden_sum = slot;
-    array.identity = (dti_identity){.slot = DTI_MAX_SLOTS};
-    array.len = tape->backend->is_gpu ? 0 : array.len;
     memcpy(*copy + at, &array, sizeof array);
   }
   return true;

@@ -163,10 +163,9 @@ static void run_unrecorded(dt_tape *tape, const dt_kernel *kernel, dti_plan plan
                            const void *args) {
   char *screened = NULL;
   if (tape->backend->plan(tape, &plan, false) &&
-      dti_screen_arguments(tape, args, kernel->dti_args_bytes, false, &screened) &&
-      (!tape->loop || plan.launch.watch != DTI_WATCH_AS_RUN ||
-       dti_hide_sums(tape, args, kernel->dti_args_bytes, &screened))) {
+      dti_screen_arguments(tape, args, kernel->dti_args_bytes, false, &screened)) {
     plan.launch.stamp = dti_new_stamp(tape, kernel->dti_name);
+    plan.launch.checks_handles = dti_hides_arrays(tape);
     dti_run_plan(tape, kernel, &plan, screened ? screened : args);
   }
   free(screened);

@@ -82,9 +82,11 @@ void dti_recycle_slot(dt_tape *tape, uint32_t slot) {
 bool dti_publish_slot(dt_tape *tape, uint32_t slot, bool fresh) {
   const dti_array_info *info = &tape->arrays.info[slot];
   tape->sums.current = false;
+  const uint32_t seal = dti_seal(info->generation, info->value);
   dti_slot entry = {.grad = info->grad,
                     .len = info->len,
-                    .seal = dti_seal(info->generation, info->value),
+                    .seal = seal,
+                    .seal_for_reads = dti_is_hidden(tape, slot) ? ~seal : seal,
                     .generation = info->generation,
                     .flag_index = info->flag_index,
                     .root = dti_slot_entry(tape, info->root),

@@ -148,7 +148,7 @@ dt_status dti_forget_recording(dt_tape *tape, bool capturing) {
   tape->recording = dti_new_serial();
   tape->first_stamp = tape->stamp + 1;
   tape->ended = 0;
-  tape->arrays.changed = tape->arrays.hidden_sum = 0;
+  tape->arrays.changed = 0;
   dti_forget_unseen(tape);
   memset(tape->arrays.touched, 0, sizeof tape->arrays.touched);
   dti_start_history(tape);

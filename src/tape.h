@@ -77,11 +77,10 @@ typedef struct {
   dti_slot_list rebound;         /* roots whose new gradient buffers have not been checked */
   dti_ranges
       values; /* of roots, with the tag DTI_ROOT_TAG | slot; and of slices, with their root's */
-  dti_ranges grads;    /* of roots, with their slot as the tag */
-  uint32_t changed;    /* an array that was launched since the reset with a changed handle, or 0 */
-  uint32_t hidden_sum; /* the last one that dti_hide_sums hid since the reset, or 0 */
-  bool any_failed;     /* whether a call has returned a failed array */
-  bool any_overlap;    /* whether two arrays have ever shared gradients */
+  dti_ranges grads; /* of roots, with their slot as the tag */
+  uint32_t changed; /* an array that was launched since the reset with a changed handle, or 0 */
+  bool any_failed;  /* whether a call has returned a failed array */
+  bool any_overlap; /* whether two arrays have ever shared gradients */
   uint32_t
       hidden_run; /* the stamp of the first dt_run that may have written beyond `unseen`, or 0 */
   dti_marks touched[DTI_STAMP_READERS];
@@ -321,7 +320,6 @@ uint32_t dti_next_slot(const dt_tape *tape, const void *args, size_t bytes, size
 bool dti_check_arrays_made(dt_tape *tape, const char *call, const dt_kernel *kernel,
                            const void *args);
 bool dti_screen_arguments(dt_tape *tape, const void *args, size_t bytes, bool record, char **copy);
-bool dti_hide_sums(dt_tape *tape, const void *args, size_t bytes, char **copy);
 
 /* steps.c */
 uint32_t dti_new_stamp(dt_tape *tape, const char *name);
@@ -365,7 +363,9 @@ bool dti_outside_loop(dt_tape *tape, const char *call);
 bool dti_may_seed(dt_tape *tape, const char *call);
 bool dti_loop_skips_records(const dt_tape *tape);
 bool dti_loop_watches_writes(const dt_tape *tape);
-bool dti_holds_loose_sum(dt_tape *tape, uint32_t slot);
+bool dti_hides_arrays(const dt_tape *tape);
+bool dti_is_hidden(const dt_tape *tape, uint32_t slot);
+const char *dti_why_hidden(const dt_tape *tape, uint32_t slot);
 void dti_note_overwrite(dt_tape *tape, uint32_t slot);
 void dti_note_read(dt_tape *tape, uint32_t slot, bool recorded);
 

@@ -51,6 +51,12 @@ void dti_refuse_overwrite(dt_tape *tape) {
 void dti_fail_by_fault(dt_tape *tape, const dti_fault *fault) {
   const char *name = launch_name(tape, fault->stamp);
   char text[DTI_MESSAGE_BYTES];
+  if ((fault->what & 0xff) == DTI_FAULT_FOREIGN && dti_why_hidden(tape, fault->what >> 8)) {
+    dti_fail(tape, DT_ERROR_ARGUMENT,
+             "%s: %s '%.160s', which is not in the loop's state; name it there", name,
+             dti_why_hidden(tape, fault->what >> 8), dti_array_name(tape, fault->what >> 8));
+    return;
+  }
   switch (fault->what & 0xff) {
   case DTI_FAULT_SHAPE:
     dti_fail(tape, DT_ERROR_KERNEL,

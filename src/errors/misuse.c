@@ -33,11 +33,7 @@ void dti_describe_misuse(const dt_tape *tape, const dti_fault *fault, char *text
     break;
   case DTI_FAULT_FOREIGN:
     dti_describe_array(tape, tape->arrays.changed, array, sizeof array);
-    if (tape->loop && tape->arrays.hidden_sum)
-      SAY("dt_run reads '%.160s', which steps of the loop add to, and which is not in the loop's "
-          "state; name it there",
-          dti_array_name(tape, tape->arrays.hidden_sum));
-    else if (tape->arrays.changed && !screened)
+    if (tape->arrays.changed && !screened)
       SAY("the handle of %s has fields that were changed; dt_array_slice makes a part of an array",
           array);
     else

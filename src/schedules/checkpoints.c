@@ -112,6 +112,14 @@ static bool take_step(reversal *r, size_t k) {
   return go_on(r);
 }
 
+/* Each step is recorded once, so it is enough to check its reads then. */
+static bool record_step(reversal *r, size_t k) {
+  dti_hide_arrays(r->tape, true);
+  bool taken = take_step(r, k);
+  dti_hide_arrays(r->tape, false);
+  return taken;
+}
+
 static void report_full_tape(const reversal *r) {
   dt_tape *tape = r->tape;
   if (dti_poll(tape) != DT_OK && tape->status != DT_ERROR_TAPE_FULL)
@@ -262,7 +270,7 @@ static bool reverse(reversal *r) {
         move_state(r, depth, false);
       }
     }
-    if (!take_step(r, at++) ||
+    if (!record_step(r, at++) ||
         !(end == r->loop.options.steps ? finish_and_sweep(r) : sweep(r, tape->stamp + 1)))
       return false;
   }
@@ -349,6 +357,7 @@ dt_status dt_abi_checkpointed_backward(dt_tape *tape, uint32_t abi, const void *
   dti_free_loop_uploads(tape, &r.loop);
   dti_free_step_log(&r.loop.log);
   free(r.loop.scratch.slots);
+  free(r.loop.sums.slots);
   free(r.data);
   free(r.held);
   free(r.loop.state);

@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#define DTI_READ_EARLY "a step may read what an earlier one left in"
+#define DTI_SUM_IS_READ "steps both add to and read"
 #define DTI_LOOP_CALL "dt_checkpointed_backward"
 
 typedef struct {
@@ -59,6 +61,8 @@ typedef struct dti_running_loop {
   dti_ranges known_uploads;
   dti_ranges step_uploads; /* addresses that steps passed of their own uploads, released or not */
   dti_slot_list scratch;   /* roots outside the state that the steps clear */
+  dti_slot_list sums;      /* the other arrays outside it that they add to */
+  uint32_t hidden_since;   /* the first stamp of a step from which those are hidden, or 0 */
 } dti_running_loop;
 
 /* loop_rules.c */
@@ -66,6 +70,10 @@ bool dti_in_state(const dt_tape *tape, uint32_t slot);
 bool dti_check_steps(dt_tape *tape);
 bool dti_check_finish(dt_tape *tape);
 bool dti_check_scratch(dt_tape *tape, uint32_t step_end);
+
+/* hidden_arrays.c */
+void dti_hide_arrays(dt_tape *tape, bool hide);
+void dti_publish_names(dt_tape *tape, uint32_t slot);
 
 /* step_log.c */
 bool dti_make_room(dt_tape *tape, dti_bytes *bytes, size_t more);

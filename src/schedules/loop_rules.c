@@ -41,9 +41,13 @@ bool dti_in_state(const dt_tape *tape, uint32_t slot) {
 void dti_note_overwrite(dt_tape *tape, uint32_t slot) {
   const dti_array_info *part = &tape->arrays.info[slot];
   dti_array_info *root = &tape->arrays.info[part->root];
-  if (tape->loop && tape->loop->in_step && part->len == root->len &&
-      !dti_since(root->cleared, tape->loop->step_first))
-    root->cleared = tape->stamp;
+  if (!tape->loop || !tape->loop->in_step || part->len != root->len ||
+      dti_since(root->cleared, tape->loop->step_first))
+    return;
+  const bool hidden = dti_is_hidden(tape, part->root);
+  root->cleared = tape->stamp;
+  if (hidden)
+    dti_publish_names(tape, part->root);
 }
 
 /* Comes before a call that may read the array. The sweep shows the loads that are `recorded`, so
@@ -61,14 +65,12 @@ static bool refuse(dt_tape *tape, const char *deed, uint32_t slot) {
                   dti_array_name(tape, slot));
 }
 
-#define READ_EARLY "a step may read what an earlier one left in"
-
 static bool take_as_scratch(dt_tape *tape, uint32_t slot) {
   dti_running_loop *loop = tape->loop;
   uint32_t number = tape->arrays.info[slot].root;
   dti_array_info *root = &tape->arrays.info[number];
   if (root->read_early == loop->serial || (!root->active && loop->any_own_kernel))
-    return refuse(tape, READ_EARLY, slot);
+    return refuse(tape, DTI_READ_EARLY, slot);
   if (root->scratch_in == loop->serial)
     return true;
   root->scratch_in = loop->serial;
@@ -77,7 +79,7 @@ static bool take_as_scratch(dt_tape *tape, uint32_t slot) {
 
 /* `finish` may write any array with gradients, since those are saved around it. */
 static bool check_writes(dt_tape *tape, bool by_steps) {
-  const dti_running_loop *loop = tape->loop;
+  dti_running_loop *loop = tape->loop;
   for (uint32_t slot = 0; (slot = dti_next_touched(tape, DTI_FOR_SCHEDULES, slot));) {
     dti_array_info *info = &tape->arrays.info[slot];
     bool stored = dti_since(info->seen.written[0], loop->unchecked) ||
@@ -93,6 +95,9 @@ static bool check_writes(dt_tape *tape, bool by_steps) {
     } else if (stored || !info->active) {
       return refuse(tape, by_steps ? "a step writes" : "finish writes the constants", slot);
     } else {
+      if (!dti_since(info->summed, loop->first) &&
+          !dti_list_slot(tape, DTI_LOOP_CALL, &loop->sums, slot))
+        return false;
       info->summed = tape->stamp;
     }
   }
@@ -120,22 +125,11 @@ static bool all_overlaps(dt_tape *tape, uint32_t slot, dti_range_fn fn) {
   return dti_each_overlap(tape->arrays.values, info->value, info->len * tape->real_bytes, fn, tape);
 }
 
-static bool is_no_sum(const dti_range *values, void *context) {
-  const dt_tape *tape = context;
-  return !dti_since(tape->arrays.info[values->id].summed, tape->loop->first);
-}
-
-/* Whether the array holds a sum outside the state. That is known only once each step has run. */
-bool dti_holds_loose_sum(dt_tape *tape, uint32_t slot) {
-  return tape->loop && tape->loop->log.repeating && tape->loop->in_step &&
-         !all_overlaps(tape, slot, is_no_sum);
-}
-
 static bool check_reads(dt_tape *tape) {
   for (uint32_t sum = 0; (sum = dti_next_touched(tape, DTI_FOR_SCHEDULES, sum));)
     if (dti_since(tape->arrays.info[sum].summed, tape->loop->first) &&
         !all_overlaps(tape, sum, was_not_read))
-      return refuse(tape, "steps both add to and read", sum);
+      return refuse(tape, DTI_SUM_IS_READ, sum);
   return true;
 }
 
@@ -176,7 +170,7 @@ bool dti_check_scratch(dt_tape *tape, uint32_t step_end) {
       tape->backend->copy(tape, &entry, dti_slot_entry(tape, slot), sizeof entry, DTI_TO_HOST);
       if (dti_since(entry.loaded, loop->step_first) && !dti_since(entry.loaded, clear) &&
           !dti_in_state(tape, slot))
-        return refuse(tape, READ_EARLY, slot);
+        return refuse(tape, DTI_READ_EARLY, slot);
     }
   }
   return tape->status == DT_OK;

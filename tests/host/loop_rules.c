@@ -1,5 +1,5 @@
 /* What the steps and the finish of a checkpointed loop may do to arrays outside its state. */
-#include "support/problem.h"
+#include "support/test.h"
 
 enum { STEPS = 5 };
 
@@ -193,42 +193,85 @@ TEST(a_loop_that_fills_the_tape_runs_to_its_end_and_tells_its_largest_need) {
   CHECK_EQUAL(grads_of(tape, g.u)[0], 1);
 }
 
+enum { READS_NOTHING, READS_SUM, READS_SCRATCH };
+
 typedef struct {
-  dt_array x, sum, weight;
+  dt_array x, sum, scratch, weight;
+} weighted_arrays;
+
+/* The arrays lie behind a pointer, where the host can't see them. */
+typedef struct {
+  const weighted_arrays *arrays;
   int reads;
 } weighted_args;
 
-DT_KERNEL(choose_weight, weighted_args, t, a) {
-  dt_store(t, a->weight, 0, dt_const(a->reads ? 1 + dt_peek(t, a->sum, 0) : 2));
+DT_FN void choose_weight(dt_thread *t, const weighted_args *a) {
+  const weighted_arrays *p = a->arrays;
+  const dt_real seen = a->reads ? dt_peek(t, a->reads == READS_SUM ? p->sum : p->scratch, 1) : 1;
+  dt_store(t, p->weight, 0, dt_const(1 + seen));
 }
+
+DT_KERNEL(plain_weight, weighted_args, t, a) { choose_weight(t, a); }
+DT_FUSED_KERNEL(fused_weight, weighted_args, t, a) { choose_weight(t, a); }
 
 DT_KERNEL(add_weighted, weighted_args, t, a) {
-  dt_atomic_add(t, a->sum, 0, dt_scale(t, dt_load(t, a->x, 0), dt_peek(t, a->weight, 0)));
+  const weighted_arrays *p = a->arrays;
+  dt_atomic_add(t, p->scratch, 1, dt_scale(t, dt_load(t, p->x, 0), dt_peek(t, p->weight, 0)));
+  dt_atomic_add(t, p->sum, 1, dt_load(t, p->scratch, 1));
 }
 
+typedef struct {
+  weighted_arrays arrays;
+  weighted_args args;
+  dt_status (*call)(dt_tape *, const dt_kernel *, dt_shape, const void *);
+  const dt_kernel *chooser;
+} weighted_loop;
+
 static int weighted_step(dt_tape *tape, size_t k, void *data) {
+  const weighted_loop *w = (const weighted_loop *)data;
   (void)k;
-  dt_run(tape, &choose_weight, dt_threads(1), data);
-  return (int)dt_launch(tape, &add_weighted, dt_threads(1), data);
+  w->call(tape, w->chooser, dt_threads(1), &w->args);
+  dt_fill(tape, w->arrays.scratch, 0);
+  return (int)dt_launch(tape, &add_weighted, dt_threads(1), &w->args);
 }
 
 static int seed_the_sum(dt_tape *tape, void *data) {
-  return (int)dt_seed(tape, ((const weighted_args *)data)->sum, 1);
+  return (int)dt_seed(tape, ((const weighted_loop *)data)->arrays.sum, 1);
 }
 
-/* The weights are 2 each, or if the run reads the sum 1, 2 and 4. */
-TEST(a_run_may_get_a_sum_outside_the_state_but_not_read_it) {
-  enum { NOT_READ, READ, READ_IN_STATE };
-  for (int way = NOT_READ; way <= READ_IN_STATE; way++) {
-    test_context("way %d", way);
-    problem p = pose(1, all_equal_to(1, 1), 1);
-    weighted_args a = {p.a.x, p.a.y, dt_array_constants(p.tape, "weight", 1, NULL),
-                       way != NOT_READ};
-    dt_array state[] = {a.weight, a.sum};
-    dt_loop loop = {3, 1, state, way == READ_IN_STATE ? 2U : 1U, weighted_step, seed_the_sum, &a};
-    dt_checkpointed_backward(p.tape, &loop);
-    CHECK_ERROR(p.tape, way == READ ? DT_ERROR_KERNEL : DT_OK, "choose_weight", "'output'",
-                "not in the loop's state");
-    CHECK_EQUAL(grads_of(p.tape, a.x)[0], way == NOT_READ ? 6 : way == READ ? 0 : 7);
+/* The weights are 2 each; 1, 2 and 4 from the sum; or 1, 2 and 3 from the scratch array. */
+static void check_weighted(weighted_loop w, int reads, bool in_state) {
+  const char *const texts[] = {"", "both add to and read 'sum'",
+                               "an earlier one left in 'scratch'"};
+  const dt_real slopes[] = {6, 7, 6}, one = 1;
+  dt_tape *tape = test_tape();
+  const weighted_arrays arrays = {
+      dt_array_create(tape, "x", 1, &one), dt_array_create(tape, "sum", 2, NULL),
+      dt_array_create(tape, "scratch", 2, NULL), dt_array_constants(tape, "weight", 1, NULL)};
+  w.arrays = arrays;
+  w.args.arrays = (const weighted_arrays *)dt_upload(tape, &arrays, sizeof arrays);
+  w.args.reads = reads;
+  const dt_array state[] = {arrays.weight, reads == READS_SUM ? arrays.sum : arrays.scratch};
+  const dt_loop loop = {3, 1, state, in_state ? 2U : 1U, weighted_step, seed_the_sum, &w};
+  const bool refused = reads && !in_state;
+  dt_checkpointed_backward(tape, &loop);
+  CHECK_ERROR(tape, refused ? DT_ERROR_ARGUMENT : DT_OK, w.chooser->dti_name, texts[reads],
+              "not in the loop's state");
+  CHECK_EQUAL(grads_of(tape, arrays.x)[0], refused ? 0 : slopes[reads]);
+  /* The arrays are no longer hidden. */
+  dt_tape_reset(tape);
+  dt_launch(tape, w.chooser, dt_threads(1), &w.args);
+  REQUIRE_OK(tape);
+}
+
+TEST(reads_that_leave_no_record_are_checked_too) {
+  for (int way = 0; way < 3; way++) {
+    weighted_loop w = DTI_ZEROED;
+    w.call = way ? dt_launch : dt_run;
+    w.chooser = way == 2 ? &fused_weight : &plain_weight;
+    for (int turn = 0; turn < 6; turn++) {
+      test_context("way %d, turn %d", way, turn);
+      check_weighted(w, turn / 2, turn % 2);
+    }
   }
 }

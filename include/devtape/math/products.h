@@ -92,7 +92,7 @@ DTI_INLINE dti_access dti_check_factors(dt_thread *t, const dt_array *a, size_t 
     return none;
   dti_fault_if(t, t->dti_fold_depth && a->dti_which.active,
                DTI_FAULT_FOLD_LOAD | a->dti_which.slot << 8, first);
-  return dti_check_access(t, a, first, n);
+  return dti_check_access(t, a, first, n, true);
 }
 
 DTI_INLINE bool dti_overlaps(const dti_product *p) {

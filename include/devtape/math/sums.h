@@ -190,7 +190,7 @@ DTI_INLINE dt_var dt_logsumexp(dt_thread *t, int n, const dt_var *x) {
 
 /* The sum of elements first to first + n - 1 of a. Out of range it is NaN, and an error. */
 DTI_INLINE dt_var dt_sum_range(dt_thread *t, dt_array a, size_t first, size_t n) {
-  if (n && !dti_check_access(t, &a, first, n).inside)
+  if (n && !dti_check_access(t, &a, first, n, true).inside)
     return dt_const(DTI_NAN);
   dti_running_total sum = {dt_const(0), 0};
   for (size_t k = 0; k < n; k += DTI_CHUNK) {
@@ -225,7 +225,8 @@ DTI_INLINE dt_var dt_dot_range(dt_thread *t, dt_array a, size_t first_a, dt_arra
                                size_t n) {
   if (!n)
     return dt_const(0);
-  dti_access in_a = dti_check_access(t, &a, first_a, n), in_b = dti_check_access(t, &b, first_b, n);
+  dti_access in_a = dti_check_access(t, &a, first_a, n, true);
+  dti_access in_b = dti_check_access(t, &b, first_b, n, true);
   if (!in_a.inside || !in_b.inside)
     return dt_const(DTI_NAN);
   if (dti_takes_products(t))

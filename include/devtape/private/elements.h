@@ -19,24 +19,33 @@ DTI_INLINE bool dti_below_three(int index, uint32_t fault) {
   return (uint32_t)index <= 2;
 }
 
+/* Whether the slot of one of the tape's own arrays agrees with its handle. */
+DTI_INLINE bool dti_slot_allows(const dt_thread *t, const dt_array *a, bool own, bool reads) {
+  const dti_identity *identity = &a->dti_which;
+  const dti_slot *entry = identity->entry;
+  /* An array may be released between a fused launch and its sweep. */
+  const bool asks = own & (entry != NULL) & !(t->dti_fused.run && t->dti_info.repeats);
+  /* dt_run has no gradients to misplace, and takes a moved handle. */
+  if (dti_only_runs(t))
+    return !asks || (entry->generation == identity->generation &&
+                     (!reads || entry->seal_for_reads == entry->seal));
+  const uintptr_t word = (uintptr_t)entry + DTI_SEAL_OFFSET + reads * sizeof entry->seal;
+  const uint32_t seal = dti_seal(identity->generation, a->value); /* 0 for a shared array */
+  return dti_read_constant((const uint32_t *)word, asks, entry ? seal : 0) == seal;
+}
+
 /* Elements i to i + n - 1 of a. If they may not be touched, the thread has a fault. */
-DTI_INLINE dti_access dti_check_access(dt_thread *t, const dt_array *a, size_t i, size_t n) {
+DTI_INLINE dti_access dti_check_access(dt_thread *t, const dt_array *a, size_t i, size_t n,
+                                       bool reads) {
   const dti_identity *identity = &a->dti_which;
   /* For a lean thread the host looks through the arguments. nvcc would not merge the passes of a
    * fold across the read of the seal. */
   bool own = t->dti_lean || identity->tape_id == t->dti_info.tape_id;
-  const uint32_t *word = (const uint32_t *)((uintptr_t)identity->entry + DTI_SEAL_OFFSET);
-  /* An array may be released between a fused launch and its sweep. */
-  bool asks = own & (identity->entry != NULL) & !(t->dti_fused.run && t->dti_info.repeats);
-  const uint32_t seal = dti_seal(identity->generation, a->value); /* 0 for a shared array */
-  /* dt_run has no gradients to misplace, and takes a moved handle. */
-  if (!DTI_ON_GPU && dti_only_runs(t))
-    own &= !asks || identity->entry->generation == identity->generation;
-  else if (!t->dti_lean && !dti_merges_passes(t) && t->dti_fused.run != DTI_SECOND_RUN)
-    own &= dti_read_constant(word, asks, identity->entry ? seal : 0) == seal;
+  if (!t->dti_lean && !dti_merges_passes(t) && t->dti_fused.run != DTI_SECOND_RUN)
+    own &= dti_slot_allows(t, a, own, reads);
   size_t len = own ? a->len : 0;
   bool inside = (i < len) & (n <= 1 || n <= len - i);
-  uint32_t what = own ? DTI_FAULT_INDEX | identity->slot << 8 : (uint32_t)DTI_FAULT_FOREIGN;
+  uint32_t what = (own ? DTI_FAULT_INDEX : DTI_FAULT_FOREIGN) | identity->slot << 8;
   dti_fault_if(t, !inside && t->dti_fused.run != DTI_SECOND_RUN, what, n > 1 && i < len ? len : i);
   dti_check_running(t);
   dti_access at = {a, i, inside};
@@ -77,7 +86,7 @@ DTI_INLINE dti_access dti_read_chunk(dt_thread *t, const dt_array *a, size_t i, 
   if (DTI_MAY_BE_FUSED && t->dti_fused.run)
     return DTI_LITERAL(dti_access, a, i, dti_fused_read(t, a, i, n, values));
 #endif
-  const dti_access at = dti_check_access(t, a, i, (size_t)n);
+  const dti_access at = dti_check_access(t, a, i, (size_t)n, true);
   DTI_UNROLL
   for (int k = 0; k < n; k++)
     values[k] = at.inside ? dti_read_element(t, at.array, at.index + (size_t)k) : (dt_real)DTI_NAN;
@@ -178,7 +187,7 @@ DTI_INLINE bool dti_may_output(dt_thread *t, const dt_array *a, size_t i, bool a
     return false;
   }
 #endif
-  const dti_access at = dti_check_access(t, a, i, 1);
+  const dti_access at = dti_check_access(t, a, i, 1, false);
 #if DTI_HAS_SECOND_ORDER
   dti_fault_if(t, t->dti_differentiates, DTI_FAULT_INNER_EFFECT, 0);
   if (t->dti_differentiates)

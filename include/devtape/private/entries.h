@@ -29,38 +29,40 @@
 #endif
 
 #if DTI_ON_GPU
-/* Under dt_run a thread without work leaves at once, which makes ptxas's code a tenth shorter. */
-#define DTI_GPU_THREAD(name, kind)                                                                 \
+/* Under dt_run a thread without work leaves at once, which makes ptxas's code a tenth shorter. It
+ * is lean unless it `checks` its handles. */
+#define DTI_GPU_THREAD(name, kind, checks)                                                         \
   dt_thread dti_t = dti_kernel_thread(&dti_l, kind);                                               \
   dti_begin(&dti_t, &dti_l, kind);                                                                 \
+  dti_t.dti_lean &= !(checks);                                                                     \
   if (dti_number_of(&dti_t) < dti_l.threads)                                                       \
     dti_k_body_##name(&dti_t, &dti_a);                                                             \
   else if ((kind) == DTI_LAUNCH_RUN)                                                               \
     return;                                                                                        \
   dti_end(&dti_t)
 #else
-#define DTI_GPU_THREAD(name, kind) (void)dti_l, (void)dti_a
+#define DTI_GPU_THREAD(name, kind, checks) (void)dti_l, (void)dti_a
 #endif
 
 #if DTI_HAS_GPU
-#define DTI_GPU_KERNEL(name, args_type, bounds, entry, kind)                                       \
+#define DTI_GPU_KERNEL(name, args_type, bounds, entry, kind, checks)                               \
   DTI_GLOBAL void bounds entry(DTI_PARAMETER dti_launch dti_l, DTI_PARAMETER args_type dti_a) {    \
-    DTI_GPU_THREAD(name, kind);                                                                    \
+    DTI_GPU_THREAD(name, kind, checks);                                                            \
   }
 
 /* DTI_GPU_ENTRIES defines the entries of one mode, and DTI_GPU_CHOICE picks among them. An entry
  * with DTI_ANY_BLOCK keeps to the registers that a block of 1,024 threads has. The other has more,
  * and runs the blocks that it fits, unless the launch is `capped`. For recording, that one may be
- * without code: see port/roomy.h. */
+ * without code: see port/roomy.h. For dt_run, the capped one also serves to check handles. */
 #if DTI_CAPS_REGISTERS
 #define DTI_GPU_ENTRIES(name, args_type, mode, kind)                                               \
-  DTI_GPU_KERNEL(name, args_type, , dti_k_##mode##_##name, kind)                                   \
-  DTI_GPU_KERNEL(name, args_type, DTI_ANY_BLOCK, dti_k_large_##mode##_##name, kind)
+  DTI_GPU_KERNEL(name, args_type, , dti_k_##mode##_##name, kind, false)                            \
+  DTI_GPU_KERNEL(name, args_type, DTI_ANY_BLOCK, dti_k_large_##mode##_##name, kind, true)
 #define DTI_RECORDING_ENTRIES(name, args_type)                                                     \
   DTI_AT_END_OF_FILE DTI_INLINE void dti_k_roomy_##name(const dti_launch &dti_l,                   \
                                                         const args_type &dti_a) {                  \
     if (DTI_HAS_ROOMY_CODE) {                                                                      \
-      DTI_GPU_THREAD(name, DTI_LAUNCH_RECORD);                                                     \
+      DTI_GPU_THREAD(name, DTI_LAUNCH_RECORD, true);                                               \
     } else                                                                                         \
       DTI_NEVER_LAUNCHED;                                                                          \
   }                                                                                                \
@@ -68,7 +70,7 @@
                                                 DTI_PARAMETER args_type dti_a) {                   \
     dti_k_roomy_##name(dti_l, dti_a);                                                              \
   }                                                                                                \
-  DTI_GPU_KERNEL(name, args_type, DTI_ANY_BLOCK, dti_k_large_record_##name, DTI_LAUNCH_RECORD)
+  DTI_GPU_KERNEL(name, args_type, DTI_ANY_BLOCK, dti_k_large_record_##name, DTI_LAUNCH_RECORD, true)
 #define DTI_GPU_CHOICE(name, mode, capped)                                                         \
   (!(capped) && dti_cuda_fits((const void *)dti_k_##mode##_##name, dti_l->block_size)              \
        ? dti_k_##mode##_##name                                                                     \
@@ -77,7 +79,7 @@
   dti_cuda_cap_pays((const void *)dti_k_##mode##_##name, (const void *)dti_k_large_##mode##_##name)
 #else
 #define DTI_GPU_ENTRIES(name, args_type, mode, kind)                                               \
-  DTI_GPU_KERNEL(name, args_type, , dti_k_##mode##_##name, kind)
+  DTI_GPU_KERNEL(name, args_type, , dti_k_##mode##_##name, kind, dti_l.checks_handles)
 #define DTI_RECORDING_ENTRIES(name, args_type)                                                     \
   DTI_GPU_ENTRIES(name, args_type, record, DTI_LAUNCH_RECORD)
 #define DTI_GPU_CHOICE(name, mode, capped) ((void)(capped), dti_k_##mode##_##name)
@@ -89,8 +91,8 @@
 #define DTI_GPU_ENTRY(name, args_type)                                                             \
   DTI_GPU_ENTRIES(name, args_type, run, DTI_LAUNCH_RUN)                                            \
   DTI_RECORDING_ENTRIES(name, args_type)                                                           \
-  DTI_IF_FORWARD(                                                                                  \
-      DTI_GPU_KERNEL(name, args_type, DTI_ANY_BLOCK, dti_k_tangents_##name, DTI_LAUNCH_TANGENTS))  \
+  DTI_IF_FORWARD(DTI_GPU_KERNEL(name, args_type, DTI_ANY_BLOCK, dti_k_tangents_##name,             \
+                                DTI_LAUNCH_TANGENTS, true))                                        \
   static size_t dti_k_frame_##name(void) {                                                         \
     return dti_frame_before_calls((const void *)dti_k_run_##name);                                 \
   }                                                                                                \
@@ -99,7 +101,7 @@
     void (*dti_entry)(dti_launch, args_type) = NULL;                                               \
     static const bool dti_cap_pays = DTI_CAP_PAYS(name, record);                                   \
     if (dti_l->kind == DTI_LAUNCH_RUN)                                                             \
-      dti_entry = DTI_GPU_CHOICE(name, run, false);                                                \
+      dti_entry = DTI_GPU_CHOICE(name, run, dti_l->checks_handles);                                \
     if (dti_l->kind == DTI_LAUNCH_RECORD)                                                          \
       dti_entry = DTI_GPU_CHOICE(name, record, dti_cap_pays);                                      \
     DTI_IF_FORWARD(if (dti_l->kind == DTI_LAUNCH_TANGENTS) dti_entry = dti_k_tangents_##name;)     \

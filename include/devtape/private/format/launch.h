@@ -18,13 +18,14 @@
 typedef struct dti_slot {
   DTI_ALIGNED(16) void *grad;
   uint64_t len;
-  uint32_t seal;         /* see dti_seal */
-  uint32_t flag_index;   /* its place in dti_launch_flags, shared with its slices */
-  struct dti_slot *root; /* the whole array, of which this may be a slice */
+  uint32_t seal;           /* see dti_seal */
+  uint32_t seal_for_reads; /* another while a checkpointed loop hides the array from a step */
+  struct dti_slot *root;   /* the whole array, of which this may be a slice */
   void *value;
   void *tangents;             /* the values of its companion: see modes/dual.h */
   struct dti_slot *companion; /* NULL if it has none */
   uint32_t companion_number, companion_generation;
+  uint32_t flag_index;   /* its place in dti_launch_flags, shared with its slices */
   uint32_t generation;   /* 0 once the array is released */
   uint32_t written[2];   /* the stamps of the last store and of the last atomic add */
   uint32_t loaded;       /* the stamp of a swept launch that loaded from it: see dti_watch_load */
@@ -129,10 +130,11 @@ typedef struct {
   uint32_t shared;        /* elements of dt_shared a block */
   uint32_t long_products; /* whether each weight of a product needs records of its own */
   uint32_t tape_id;
-  uint32_t first_stamp; /* of the recording */
-  uint32_t watch;       /* a dti_watch */
-  uint32_t near_ids;    /* a stream with no more ids needs no spill area */
-  uint32_t workers;     /* warps of the sweep */
+  uint32_t first_stamp;    /* of the recording */
+  uint32_t watch;          /* a dti_watch */
+  uint32_t checks_handles; /* whether a dt_run on a GPU must look at the slots of its arrays */
+  uint32_t near_ids;       /* a stream with no more ids needs no spill area */
+  uint32_t workers;        /* warps of the sweep */
   uint32_t tangents; /* whether arrays with gradients have companions; `shared` is then doubled */
 } dti_launch;
 

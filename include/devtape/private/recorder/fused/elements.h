@@ -34,7 +34,7 @@ DTI_INLINE bool dti_lies_inside(const dt_thread *t, const dt_array *a, size_t i,
  * and returns the shift of its values. An array may be released between the launch and a recheck.
  */
 DTI_OUTLINE uint64_t dti_ask_for_pass(dti_slot *entry, uint32_t seal, uint32_t time, bool recheck) {
-  if (!entry || (!recheck && entry->seal != seal))
+  if (!entry || (!recheck && entry->seal_for_reads != seal))
     return DTI_NO_SHIFT;
   if (recheck)
     return entry->view.shift;
@@ -80,8 +80,7 @@ DTI_INLINE bool dti_read_first(dt_thread *t, const dt_array *a, size_t i, int n,
   if (own)
     dti_mark_loaded(t->dti_stream, which->entry);
 #endif
-  dti_fault_if(t, !(own & inside),
-               own ? DTI_FAULT_INDEX | which->slot << 8 : (uint32_t)DTI_FAULT_FOREIGN,
+  dti_fault_if(t, !(own & inside), (own ? DTI_FAULT_INDEX : DTI_FAULT_FOREIGN) | which->slot << 8,
                n > 1 && own && i < a->len ? a->len : i);
   dti_read_cells(t, a, shift, i, own & inside, n, values);
   return own & inside;
