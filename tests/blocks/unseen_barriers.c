@@ -141,7 +141,7 @@ DTI_GLOBAL void own_exchange(dt_recorder recorder, xy_args a) {
   dt_array tile = dt_shared(&t, 64);
   dt_sync(&t);
   dt_store(&t, tile, own, dt_load(&t, a.x, own));
-  barrier_or_slip(&t, a.which != NO_SLIP);
+  barrier_or_slip(&t, a.which != NOWHERE);
   dt_atomic_add(&t, a.y, own, dt_load(&t, tile, own ^ 32));
   dt_end(&t);
 #else
@@ -153,7 +153,7 @@ TEST_WITH(each_own_kernel_of_a_recording_is_checked_in_its_first_sweep, ON_GPU) 
   for (int slipping = 0; slipping < 2; slipping++) {
     problem p = pose(64, small_numbers(64), 64);
     for (int k = 0; k < 2; k++) {
-      p.a.which = k == slipping ? BEFORE_THE_LOAD : NO_SLIP;
+      p.a.which = k == slipping ? BEFORE_THE_LOAD : NOWHERE;
       dt_recorder recorder = dt_record(p.tape, dt_with_shared(dt_blocks(1, 64), 64));
       REQUIRE(!DTI_LAUNCH(own_exchange, 1, 64, 64 * sizeof(dt_real), dt_tape_stream(p.tape),
                           recorder, p.a));

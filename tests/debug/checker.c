@@ -204,9 +204,13 @@ TEST_WITH(a_lost_gradient_is_traced_to_its_element_in_a_noisy_sum, ON_CPU) {
   }
 }
 
+/* In double, each further direction would find the element again, by hundreds of runs. */
 TEST_WITH(a_lost_gradient_that_drowns_in_a_sum_is_not_called_right, ON_CPU | LARGE) {
   const size_t n = 1500000;
-  CHECK(check_terms(LOST, n, spread(n, 0.5, 1.5), 1, 77, NULL).verdict >= DT_CHECK_UNCLEAR);
+  dt_check_options options = DT_CHECK_OPTIONS_INIT;
+  if (!TEST_IS_FLOAT)
+    options.directions = 1;
+  CHECK(check_terms(LOST, n, spread(n, 0.5, 1.5), 1, 77, &options).verdict >= DT_CHECK_UNCLEAR);
 }
 
 TEST(a_cut_is_found_where_a_step_relative_to_the_value_is_lost) {
