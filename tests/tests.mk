@@ -31,7 +31,8 @@ native_flags := $(native_flags_$(BACKEND))
 NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_flags)
 
 # nvcc's -O is for the CPU's code alone, which at -O3 takes most of the time of a test's build.
-quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(patsubst -O3,-O1,$(1)),$(1))
+HOST_LEVEL := -O1
+quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(1:-O3=$(HOST_LEVEL)),$(1))
 
 # Leaves inlining to the compiler, which builds a large kernel four times as fast.
 UNFORCED_INLINING := -Dalways_inline=unused -Dflatten=unused
@@ -72,6 +73,9 @@ test_folders_of = $(filter-out $(if $(filter native,$(1)),,$(TEST_NATIVE_ONLY)),
 # The emulator's file comes first, since the others name its objects.
 include tests/emulator/emulator.mk
 include $(filter-out tests/emulator/emulator.mk,$(wildcard tests/*/*.mk))
+
+# The huge tests of these folders take longer to run than to build.
+$(foreach p,f32 f64,$(foreach f,cases debug,$(call joined_object,native,$(p),$(f)))): HOST_LEVEL := -O2
 
 # devtape.h comes first, so that no file can set a switch for the others.
 define test_join_rule
