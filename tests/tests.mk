@@ -34,7 +34,8 @@ NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_f
 HOST_LEVEL := -O1
 quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(1:-O3=$(HOST_LEVEL)),$(1))
 
-# Leaves inlining to the compiler, which builds a large kernel four times as fast.
+# Leaves inlining to the compiler, which builds a large kernel four times as fast. It is not for the
+# emulator, where lanes would meet that a GPU keeps apart.
 UNFORCED_INLINING := -Dalways_inline=unused -Dflatten=unused
 
 # A variant is one way to build the same files.
@@ -85,8 +86,7 @@ $(call joined_source,$(1)): $$(joined_$(1)) \
 	@{ echo '#include <devtape.h>'; $$(call join_files,tests,$$(joined_$(1))); } > $$@
 endef
 
-compile_test = $($(1)_COMPILE) $($(1)_FLAGS_$(2)) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) \
-               $(TEST_FLAGS) -c $< -o $@
+compile_test = $($(1)_COMPILE) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) $(TEST_FLAGS) -c $< -o $@
 
 define test_compile_rule
 $(call object_of,$(1),$(2),tests/%): tests/% $($(1)_SETTINGS)

@@ -24,8 +24,6 @@ TEST_VARIANTS += $(if $(HAVE_CXX),emulated)
 
 # Switching fibres takes most of the time, so optimising the kernels further would not pay.
 emulated_COMPILE = $(COMPILE_CXX) $(CFLAGS) -O1 -g1 $(EMULATOR_FLAGS) -x c++
-# With less inlining, more lanes share a dti_active. So the two precisions try both kinds of code.
-emulated_FLAGS_f64 := $(UNFORCED_INLINING)
 emulated_OBJECTS = $(BUILD)/obj/emulated
 emulated_SETTINGS = $(SETTINGS)
 emulated_LIBRARY = $(EMULATOR_LIBRARY)
