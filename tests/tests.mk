@@ -31,9 +31,11 @@ native_flags := $(native_flags_$(BACKEND))
 NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_flags)
 
 # nvcc's -O is for the CPU's code alone, which at -O3 takes most of the time of a test's build.
-quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(patsubst -O3,-O1,$(1)),$(1))
+HOST_LEVEL := -O1
+quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(1:-O3=$(HOST_LEVEL)),$(1))
 
-# Leaves inlining to the compiler, which builds a large kernel four times as fast.
+# Leaves inlining to the compiler, which builds a large kernel four times as fast. It is not for the
+# emulator, where lanes would meet that a GPU keeps apart.
 UNFORCED_INLINING := -Dalways_inline=unused -Dflatten=unused
 
 # A variant is one way to build the same files.
@@ -73,6 +75,9 @@ test_folders_of = $(filter-out $(if $(filter native,$(1)),,$(TEST_NATIVE_ONLY)),
 include tests/emulator/emulator.mk
 include $(filter-out tests/emulator/emulator.mk,$(wildcard tests/*/*.mk))
 
+# The huge tests of these folders take longer to run than to build.
+$(foreach p,f32 f64,$(foreach f,cases debug,$(call joined_object,native,$(p),$(f)))): HOST_LEVEL := -O2
+
 # devtape.h comes first, so that no file can set a switch for the others.
 define test_join_rule
 joined_$(1) := $(call joined_files,$(1))
@@ -81,8 +86,7 @@ $(call joined_source,$(1)): $$(joined_$(1)) \
 	@{ echo '#include <devtape.h>'; $$(call join_files,tests,$$(joined_$(1))); } > $$@
 endef
 
-compile_test = $($(1)_COMPILE) $($(1)_FLAGS_$(2)) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) \
-               $(TEST_FLAGS) -c $< -o $@
+compile_test = $($(1)_COMPILE) $(TEST_DEFINES) $(TEST_DEFINES_$(2)) $(TEST_FLAGS) -c $< -o $@
 
 define test_compile_rule
 $(call object_of,$(1),$(2),tests/%): tests/% $($(1)_SETTINGS)
