@@ -101,10 +101,14 @@ static void check_zeros(search *s, dti_checked *array) {
       return;
     }
   }
+}
+
+/* A lost gradient that the outputs' rounding would hide must not pass for right. */
+static void doubt_zeros(search *s, dti_checked *array, bool by_element) {
   probe all = {.direction = {.array = array, .count = array->len, .zeros = true},
                .finding.verdict = DT_CHECK_UNCLEAR};
   if (s->worst.finding.verdict < DT_CHECK_UNCLEAR && moves_any(s, &all.direction) &&
-      !dti_check_would_show_loss(&s->checker, array))
+      !dti_check_confirm_zeros(&s->checker, array, by_element))
     s->worst = all;
 }
 
@@ -147,6 +151,8 @@ static void check_array(search *s, dti_checked *array) {
   }
   if (!by_element && !is_wrong_element(&s->worst))
     check_zeros(s, array);
+  if (s->checker.tape->status == DT_OK)
+    doubt_zeros(s, array, by_element);
   if (!by_element && array->len > DTI_STRICT_ELEMENTS &&
       s->worst.finding.verdict < DT_CHECK_UNCLEAR)
     check_strictly(s, array);
@@ -184,7 +190,7 @@ static void report(const search *s, dt_check_result *result) {
         c->bad_outputs, c->outputs);
   } else if (f->verdict == DT_CHECK_UNCLEAR && d->zeros) {
     SAY("unclear at %s: some elements have a gradient of 0, and one element moves the outputs too "
-        "little to confirm that; try fewer threads%s",
+        "little to confirm that; try fewer threads, or values of like size%s",
         place, c->tape->real_bytes == sizeof(float) ? ", or DEVTAPE_DOUBLE" : "");
   } else if (f->verdict == DT_CHECK_UNCLEAR) {
     SAY("unclear at %s: the tape gives %.4g, and finite differences give about %.2g but don't "

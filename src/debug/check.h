@@ -77,7 +77,7 @@ void dti_check_close(dti_checker *c);
 
 /* check_differences.c */
 double dti_check_component(const dti_checker *c, const dti_heading *d, size_t i);
-bool dti_check_would_show_loss(const dti_checker *c, dti_checked *array);
+bool dti_check_confirm_zeros(dti_checker *c, dti_checked *array, bool by_element);
 dti_finding dti_check_direction(dti_checker *c, dti_heading *d);
 
 #endif

@@ -213,6 +213,80 @@ TEST_WITH(a_lost_gradient_that_drowns_in_a_sum_is_not_called_right, ON_CPU | LAR
   CHECK(check_terms(LOST, n, spread(n, 0.5, 1.5), 1, 77, &options).verdict >= DT_CHECK_UNCLEAR);
 }
 
+/* One huge element, a tenth of them or most of them; the others have a gradient, or half, or none.
+ */
+TEST_WITH(a_lost_gradient_beside_huge_elements_is_not_called_right, ON_CPU) {
+  const size_t faulty = 77;
+  const double huge = TEST_IS_FLOAT ? 1e3 : 3e7;
+  const struct {
+    size_t n, huge_count;
+    double huge, from, to;
+  } cases[] = {{30000, 1, 3e7, 0.5, 1.5},        {200, 1, huge, -1.5, 1.5},
+               {200, 20, huge / 5, -1.5, 1.5},   {200, 1, huge, -1.5, -0.5},
+               {200, 70, huge / 10, -1.5, -0.5}, {200, 1, 1e12, 0.5, 1.5}};
+  for (size_t k = 0; k < COUNT(cases); k++) {
+    size_t n = cases[k].n;
+    dt_real *x = spread(n, cases[k].from, cases[k].to);
+    for (size_t i = 0; i < cases[k].huge_count; i++)
+      x[i] = (dt_real)cases[k].huge;
+    x[faulty] = (dt_real)0.7;
+    CHECK(check_terms(LOST, n, x, 1, faulty, NULL).verdict >= DT_CHECK_UNCLEAR);
+    CHECK_EQUAL(check_terms(LOST, n, x, 1, n, NULL).verdict, DT_CHECK_RIGHT);
+    if (k > 0) {
+      check_blame(check_terms(LOST, n, x, n, faulty, NULL), DT_CHECK_WRONG, faulty);
+      CHECK_EQUAL(check_terms(LOST, n, x, n, n, NULL).verdict, DT_CHECK_RIGHT);
+    }
+  }
+}
+
+TEST_WITH(gradients_of_zero_beside_a_vast_element_are_confirmed_in_outputs_of_their_own, ON_CPU) {
+  const size_t n = 200, faulty = 77;
+  dt_real *x = spread(n, -1.5, 1.5);
+  x[0] = (dt_real)1e12;
+  x[faulty] = 1;
+  check_blame(check_terms(LOST, n, x, n, faulty, NULL), DT_CHECK_WRONG, faulty);
+  CHECK_EQUAL(check_terms(LOST, n, x, n, n, NULL).verdict, DT_CHECK_RIGHT);
+  CHECK(check_terms(LOST, n, x, 1, faulty, NULL).verdict >= DT_CHECK_UNCLEAR);
+}
+
+#define UNDERFLOWING (TEST_IS_FLOAT ? -120 : -900) /* as an exponent */
+
+/* Most slopes are far below the rounding of the sum, and some are 0 by underflow. */
+TEST_WITH(a_long_tail_of_tiny_gradients_is_right, ON_CPU) {
+  for (size_t n = 50; n <= 500; n *= 10) {
+    dt_real *x = spread(n, UNDERFLOWING, -1);
+    x[0] = 1;
+    CHECK_EQUAL(check_terms(BAD_TAIL, n, x, 1, n, NULL).verdict, DT_CHECK_RIGHT);
+  }
+}
+
+DT_KERNEL(terms_in_bounds, xy_args, t, a) {
+  dt_var x = dt_load(t, a->x, dt_index(t));
+  dt_atomic_add(t, a->y, dt_value(x) < 3 * UNDERFLOWING ? a->y.len : 0, term(t, a, x));
+}
+
+TEST_WITH(a_kernel_that_refuses_a_far_step_is_no_error, ON_CPU) {
+  const size_t n = 200;
+  dt_real *x = spread(n, UNDERFLOWING, -1);
+  x[0] = 1;
+  problem p = pose(n, x, 1);
+  p.a.which = BAD_TAIL;
+  p.a.n = n;
+  dt_check_result result;
+  CHECK(dt_check_kernel(p.tape, &terms_in_bounds, dt_threads(n), &p.a, NULL, &result) == DT_OK);
+  CHECK_EQUAL(result.verdict, DT_CHECK_RIGHT);
+  CHECK_EQUAL(sum_of(values_of(p.tape, p.a.x), n), sum_of(x, n));
+}
+
+/* An array this short is checked element by element. */
+TEST(a_lost_gradient_beside_a_huge_element_of_a_short_array_is_not_called_right) {
+  for (int power = 2; power <= 12; power++) {
+    dt_real *x = spread(8, 0.5, 1.5);
+    x[0] = (dt_real)(3 * pow(10, power));
+    CHECK(check_terms(LOST, 8, x, 1, 5, NULL).verdict >= DT_CHECK_UNCLEAR);
+  }
+}
+
 TEST(a_cut_is_found_where_a_step_relative_to_the_value_is_lost) {
   for (int power = 1; power < 30; power += 4) {
     const dt_real x[] = {1, (dt_real)pow(10, -power)};
