@@ -4,7 +4,7 @@
 #ifndef DEVTAPE_HOST_SIZES_H
 #define DEVTAPE_HOST_SIZES_H
 
-#include "host.h"
+#include "host_debug.h"
 
 /* The size of what a pointer points to, or 1 for a pointer to void. */
 #ifdef __cplusplus
@@ -37,5 +37,17 @@ static inline dt_status dti_launch_sized(dti_launch_fn launch, const char *call,
   DTI_LAUNCH_SIZED(dt_run, tape, kernel, shape, (__VA_ARGS__))
 #define dt_launch_and_backward(tape, kernel, shape, ...)                                           \
   DTI_LAUNCH_SIZED(dt_launch_and_backward, tape, kernel, shape, (__VA_ARGS__))
+
+/* After a refusal the check runs nothing, and puts the error into its result. */
+static inline dt_status dti_check_sized(size_t bytes, dt_tape *tape, const dt_kernel *kernel,
+                                        dt_shape shape, const void *args,
+                                        const dt_check_options *options, dt_check_result *result) {
+  (void)dt_abi_check_size(tape, "dt_check_kernel", kernel, bytes);
+  return dt_check_kernel(tape, kernel, shape, args, options, result);
+}
+
+/* Here `args` is not last, so a compound literal for it needs parentheses. */
+#define dt_check_kernel(tape, kernel, shape, args, ...)                                            \
+  dti_check_sized(DTI_POINTEE_BYTES(args), tape, kernel, shape, args, __VA_ARGS__)
 
 #endif

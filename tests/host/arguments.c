@@ -26,6 +26,20 @@ TEST(a_struct_of_another_size_is_refused) {
   CHECK_EQUAL(sum_of(values_of(p.tape, p.a.y), N), 0);
 }
 
+TEST(the_checker_refuses_a_struct_of_another_size) {
+  problem p = pose(N, small_numbers(N), N);
+  const struct { dt_array x, y; } shorter = {p.a.x, p.a.y};
+  const xy_args *next = &p.a;
+  dt_check_result result;
+  CHECK(dt_check_kernel(p.tape, &square, dt_threads(N), next++, NULL, &result) == DT_OK);
+  CHECK(next == &p.a + 1 && result.verdict == DT_CHECK_RIGHT);
+  CHECK(dt_check_kernel(p.tape, &square, dt_threads(N), &shorter, NULL, &result) ==
+        DT_ERROR_ARGUMENT);
+  CHECK_ERROR(p.tape, DT_ERROR_ARGUMENT, "dt_check_kernel", "square takes a struct of");
+  CHECK(result.verdict == DT_CHECK_UNCLEAR && result.runs == 0);
+  CHECK(strstr(result.text, "square takes a struct of") != NULL);
+}
+
 TEST(the_arguments_of_a_launch_are_evaluated_once) {
   problem p = pose(N, all_equal_to(3, N), N);
   const xy_args *next = &p.a;
