@@ -48,7 +48,11 @@ typedef struct {
 
 static inline bench open_bench(void) {
   bench b = DTI_ZEROED;
-  b.tape = test_tape();
+  dt_options options = test_options();
+  /* Without optimisation, each call in a folded decomposition has a frame of 5 to 10 KB. */
+  if (test_on_gpu())
+    options.stack_bytes = (size_t)80 * 1024;
+  b.tape = test_tape_with(options);
   b.args.in = dt_array_create(b.tape, "in", (size_t)OUTPUTS * INPUTS, NULL);
   b.args.out = dt_array_create(b.tape, "out", OUTPUTS, NULL);
   return b;
