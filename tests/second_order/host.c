@@ -66,7 +66,7 @@ TEST(products_in_turn_with_plain_gradients) {
 }
 
 /* The two branches of add_cubes keep it from dissolving on a GPU. */
-DT_FUSED_KERNEL(sum_cubes, cube_args, t, a) {
+DT_FUSED_KERNEL(total_cubes, cube_args, t, a) {
   dt_var x = dt_load(t, a->x, dt_index(t));
   dt_atomic_add(t, a->sum, 0, dt_scale(t, dt_mul(t, dt_square(t, x), x), a->weight));
 }
@@ -78,7 +78,7 @@ TEST(a_fused_launch_keeps_the_tangents_that_it_loaded) {
     for (int k = 0; k < N; k++)
       product[k] = 6 * c.x[k] * c.v[k];
     dt_set_tangents(c.tape, c.a.x, c.v);
-    dt_launch(c.tape, &sum_cubes, dt_threads(N), &c.a);
+    dt_launch(c.tape, &total_cubes, dt_threads(N), &c.a);
     dt_seed(c.tape, c.a.sum, 1);
     if (clears)
       dt_clear_tangents(c.tape);
