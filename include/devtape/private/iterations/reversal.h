@@ -240,7 +240,7 @@ DTI_INLINE void dti_second_run_loop(dt_thread *t, dti_iteration loop, dti_revers
   const dti_stashed_loop s = dti_recall_loop(t, loop, loop.bytes ? NULL : data, out);
   if (fits)
     memcpy(tape->stash + first, &s, sizeof s);
-  if (fits && loop.bytes)
+  if (fits && loop.bytes && (DTI_ON_GPU || data)) /* gcc warns of a NULL that has no bytes */
     memcpy(tape->stash + first + dti_data_word(loop), data, loop.bytes);
   dti_local_call(tape, reversal, NULL, first, 0, 0, 0);
   DTI_UNROLL
