@@ -20,31 +20,53 @@ DTI_INLINE void dti_move_on(dti_folded_loop *loop, const dt_real *values) {
     loop->x[i] = values[i];
 }
 
-/* Takes a stretch of steps, and gives `r` their slopes. Returns whether the loop goes on. If so,
- * `more` has asked for a step that is still to be taken. */
-DTI_INLINE bool dti_take_stretch(dt_thread *t, dti_folded_loop *loop, dti_quick_result *r) {
+DTI_INLINE void dti_copy_slopes(dti_fold_call call, const dti_quick_result *from,
+                                dti_quick_result *to) {
+  DTI_UNROLL
+  for (int k = 0; k < call.n_in * call.n_out; k++)
+    to->slopes[k] = from->slopes[k];
+}
+
+/* Takes a step with quick passes, and returns whether it could be trusted. If not, the loop stays
+ * where it was. In float the clock overflows after about DTI_LONG_SUM steps, so one test also ends
+ * a stretch that is full. */
+DTI_INLINE bool dti_take_quick_step(dt_thread *t, dti_folded_loop *loop, dt_real *clock,
+                                    const dti_quick_result *before, dti_quick_result *after) {
   const int entries = loop->call.n_in * loop->call.n_out;
+  dti_copy_slopes(loop->call, before, after);
+  dti_quick_passes(t, loop->call, loop->x, after);
+  *clock *= DTI_BY_PRECISION(0x1.0b56p0, 1);
+  if (DTI_RARELY(after->differs ||
+                 !dti_is_finite(dti_finite_with_all(*clock, entries, after->slopes))))
+    return false;
+  dti_move_on(loop, after->values);
+  return true;
+}
+
+/* The most slopes for which a GPU takes two steps in each turn of the loop. */
+#define DTI_FEW_SLOPES 12
+
+/* Takes a stretch of steps, and gives `r` their slopes. Returns whether the loop goes on. If so,
+ * `more` has asked for a step that is still to be taken. A step must leave the slopes before it
+ * whole. With two steps in a turn, two sets of slopes alternate, and none is copied. */
+DTI_INLINE bool dti_take_stretch(dt_thread *t, dti_folded_loop *loop, dti_quick_result *r) {
+  DTI_QUICK_RESULT(other);
+  dt_real clock = 1;
   dti_start_slopes(loop->call, r);
-  /* In float the clock overflows after about DTI_LONG_SUM steps, so one test serves for both. */
-  dt_real clock = 1, check = 0;
   DTI_NO_UNROLL
   while (loop->more(loop->data, loop->x)) {
-    DTI_QUICK_RESULT(next);
-    DTI_UNROLL
-    for (int k = 0; k < entries; k++)
-      next.slopes[k] = r->slopes[k];
-    dti_quick_passes(t, loop->call, loop->x, &next);
-    clock *= DTI_BY_PRECISION(0x1.0b56p0, 1);
-    check = next.differs ? (dt_real)DTI_NAN : dti_finite_with_all(clock, entries, next.slopes);
-    if (DTI_RARELY(!dti_is_finite(check)))
-      break;
-    DTI_UNROLL
-    for (int k = 0; k < entries; k++)
-      r->slopes[k] = next.slopes[k];
-    dti_move_on(loop, next.values);
+    if (!dti_take_quick_step(t, loop, &clock, r, &other))
+      return true;
+    if (DTI_ON_GPU && loop->call.n_in * loop->call.n_out <= DTI_FEW_SLOPES) {
+      bool going = loop->more(loop->data, loop->x);
+      if (going && dti_take_quick_step(t, loop, &clock, &other, r))
+        continue;
+      dti_copy_slopes(loop->call, &other, r);
+      return going;
+    }
+    dti_copy_slopes(loop->call, &other, r);
   }
-  DTI_AFRESH(check); /* or nvcc would keep a flag in the loop for this test */
-  return !dti_is_finite(check);
+  return false;
 }
 
 /* Copies column `pass` of a Jacobian, by selects, which keep it in registers. */
@@ -133,8 +155,43 @@ DTI_INLINE void dti_record_loop(dt_thread *t, dti_folded_loop *loop, const dt_va
     out[i] = sums[i];
 }
 
+/* dt_fold_while in the first run of a fused kernel, where all steps count as one fold. What they
+ * give is joined in `seen` and checked once. Each starts with the tags of all inputs. */
+DTI_INLINE void dti_first_run_folded_loop(dt_thread *t, dti_folded_loop *loop, const dt_var *in,
+                                          dt_var *out) {
+  const dti_fold_call call = loop->call;
+  dt_var state[DTI_FOLD_INPUTS], next[DTI_FOLD_OUTPUTS], seen[DTI_FOLD_OUTPUTS];
+  uint32_t tag = dti_enter_first_run_fold(t, call, in, state), tags = 0;
+  DTI_UNROLL
+  for (int j = 0; j < call.n_in; j++)
+    tags |= state[j].dti_id;
+  DTI_UNROLL
+  for (int i = 0; i < call.n_out; i++) {
+    state[i].dti_id = tags;
+    seen[i] = DTI_VAR(0, 0, tags);
+  }
+  while (loop->more(loop->data, loop->x)) {
+    dti_call_first_run_fold(t, call, state, next);
+    DTI_UNROLL
+    for (int i = 0; i < call.n_out; i++) {
+      seen[i] = dti_first_run_result(t, 0, seen[i], next[i]);
+      state[i] = DTI_VAR(next[i].dti_value, next[i].dti_scale, tags);
+      loop->x[i] = next[i].dti_value;
+    }
+  }
+  dti_check_first_run_fold(t, call, seen);
+  DTI_UNROLL
+  for (int i = 0; i < call.n_out; i++)
+    state[i].dti_id = seen[i].dti_id;
+  dti_leave_first_run_fold(call, tag, state, out);
+}
+
 /* dt_fold_while where nothing is taped. */
 DTI_INLINE void dti_loop_through(dt_thread *t, dti_folded_loop *loop, dt_var *state, dt_var *out) {
+  if (dti_runs_first(t)) {
+    dti_first_run_folded_loop(t, loop, state, out);
+    return;
+  }
   while (loop->more(loop->data, loop->x)) {
     dt_real values[DTI_FOLD_OUTPUTS];
     dti_fold_through(t, loop->call, state, state);

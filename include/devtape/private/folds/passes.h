@@ -226,10 +226,10 @@ DTI_INLINE void dti_plain_jacobian(dt_thread *t, dti_fold_call call, const dt_re
 
 /* A fold in the first run of a fused kernel. The scales of its inputs are halved on the way in, so
  * a derivative that comes another way is larger than all others. Their ids get the fold's tag,
- * which only the outputs lose again, so a variable that leaves another way stands out too. */
-DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *in,
-                                   dt_var *out) {
-  dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+ * which only the outputs lose again, so a variable that leaves another way stands out too. Returns
+ * the tag that it gave. */
+DTI_INLINE uint32_t dti_enter_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *in,
+                                             dt_var *x) {
   uint32_t tag = dti_own_tag(t);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
@@ -240,20 +240,45 @@ DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_va
     x[j].dti_scale /= 2;
     x[j].dti_id |= tag;
   }
+  return tag;
+}
+
+DTI_INLINE void dti_call_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *x,
+                                        dt_var *y) {
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     y[i] = dti_var(DTI_NAN, dti_make_term(0, DTI_UNSET));
-  const dt_real most = dti_power_of_two(-(int)++t->dti_fold_depth);
+  t->dti_fold_depth++;
   call.fn(t, call.data, x, y);
   t->dti_fold_depth--;
+}
+
+DTI_INLINE void dti_check_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *y) {
+  const dt_real most = dti_power_of_two(-1 - (int)t->dti_fold_depth);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++) {
     dti_fault_if(t, y[i].dti_id == DTI_UNSET, DTI_FAULT_FOLD_UNSET, (uint64_t)i);
     dti_fault_if(t, DTI_MATH(fabs)(y[i].dti_scale) > most, DTI_FAULT_FOLD_CAPTURE, (uint64_t)i);
+  }
+}
+
+DTI_INLINE void dti_leave_first_run_fold(dti_fold_call call, uint32_t tag, const dt_var *y,
+                                         dt_var *out) {
+  DTI_UNROLL
+  for (int i = 0; i < call.n_out; i++) {
     out[i] = y[i];
     out[i].dti_scale *= 2;
     out[i].dti_id &= ~tag;
   }
+}
+
+DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *in,
+                                   dt_var *out) {
+  dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  uint32_t tag = dti_enter_first_run_fold(t, call, in, x);
+  dti_call_first_run_fold(t, call, x, y);
+  dti_check_first_run_fold(t, call, y);
+  dti_leave_first_run_fold(call, tag, y, out);
 }
 
 /* The same checks for dt_jacobian. No value is used, so the compiler drops the arithmetic. */
