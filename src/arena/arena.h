@@ -63,7 +63,7 @@ static inline size_t dti_most(size_t a, size_t b) { return a > b ? a : b; }
 /* What a growing segment takes when it needs so much. Larger steps are fewer, but a wave that fills
  * three quarters of its memory must not make the arena hold more than all of it. */
 static inline size_t dti_with_headroom(size_t bytes) {
-  return bytes + dti_least(bytes / 2, 384 * DTI_MEBIBYTE + bytes / 32);
+  return bytes + dti_least(bytes / 2, 96 * DTI_MEBIBYTE + bytes / 16);
 }
 
 /* arena.c */

@@ -72,7 +72,7 @@ bool dti_growing_fit(dt_tape *tape) {
     low = dti_most(dti_most(initial, DTI_SPARE_BYTES), taken + arena->most / 4);
   segment->promised = arena->most;
   /* Outside a graph, a kernel can still ask for what is missing. */
-  return extend(tape, DTI_LOW_END, low, arena->held ? low : dti_with_headroom(low)) ||
+  return extend(tape, DTI_LOW_END, low, arena->held ? low : low + low / 32) ||
          !arena->held || extend(tape, DTI_LOW_END, taken, taken) ||
          dti_arena_fail_to_fit(tape, arena->most);
 }
