@@ -24,14 +24,15 @@ DTI_INLINE bool dti_slot_allows(const dt_thread *t, const dt_array *a, bool own,
   const dti_identity *identity = &a->dti_which;
   const dti_slot *entry = identity->entry;
   /* An array may be released between a fused launch and its sweep. */
-  const bool asks = own & (entry != NULL) & !(t->dti_fused.run && t->dti_info.repeats);
+  const bool trusts = t->dti_fused.run && t->dti_info.repeats;
+  const bool asks = own & (entry != NULL) & !trusts;
   /* dt_run has no gradients to misplace, and takes a moved handle. */
   if (dti_only_runs(t))
     return !asks || (entry->generation == identity->generation &&
                      (!reads || entry->seal_for_reads == entry->seal));
   const uintptr_t word = (uintptr_t)entry + DTI_SEAL_OFFSET + reads * sizeof entry->seal;
   const uint32_t seal = dti_seal(identity->generation, a->value); /* 0 for a shared array */
-  return dti_read_constant((const uint32_t *)word, asks, entry ? seal : 0) == seal;
+  return dti_read_constant((const uint32_t *)word, asks, trusts && entry ? seal : 0) == seal;
 }
 
 /* Elements i to i + n - 1 of a. If they may not be touched, the thread has a fault. */

@@ -34,9 +34,17 @@ DTI_INLINE void dti_put_weighted_sum(dti_space *space, dti_group group, uint32_t
   }
 }
 
-/* Records loads of elements in a row, and if `summed`, their weighted sum. `array` holds the count
- * too.
+/* Claims room for `headers` records and `rows` rows, besides the row of indices that `load` needs.
  */
+DTI_INLINE dti_space dti_claim_loads(dti_stream_handle stream, dti_try who, dti_header *load,
+                                     uint32_t headers, uint32_t rows) {
+  load->code |= dti_index_code(who.group, &load->b);
+  rows += load->code & DTI_ROW_A ? 1 : 0;
+  return dti_claim_for(stream, who, headers, rows * dti_row_bytes(who.group, DTI_ROW_A));
+}
+
+/* Records loads of elements in a row, and if `summed`, their weighted sum. `array` holds the count
+ * too. */
 DTI_INLINE dti_written dti_try_range(dti_stream_handle stream, dti_try who, uint32_t array,
                                      uint32_t count, uint32_t index, bool summed,
                                      const dt_real *weights) {
@@ -44,9 +52,7 @@ DTI_INLINE dti_written dti_try_range(dti_stream_handle stream, dti_try who, uint
   dti_header load = {group.mask, DTI_OP_LOAD, array, index};
   uint32_t terms = summed ? count : 0;
   uint32_t headers = count + (terms + 1) / 2;
-  load.code |= dti_index_code(group, &load.b);
-  uint32_t rows = (load.code & DTI_ROW_A ? 1 : 0) + terms;
-  dti_space space = dti_claim_for(stream, who, headers, rows * dti_row_bytes(group, DTI_ROW_A));
+  dti_space space = dti_claim_loads(stream, who, &load, headers, terms);
   if (space.real) {
     dti_put_loads(&space, group, load, index, count);
     dti_put_weighted_sum(&space, group, space.outcome.id + 1 - headers, terms, weights);
@@ -78,21 +84,24 @@ DTI_OUTLINE uint32_t dti_retry_loads(dti_stream_handle stream, uint32_t array, u
   return written.id;
 }
 
-DTI_INLINE dti_written dti_try_range_first(dti_stream_handle stream, uint32_t array, uint32_t count,
-                                           uint32_t index, bool summed, const dt_real *weights) {
-  if (!dti_all_lanes_here())
-    return dti_refused(DTI_AGAIN);
-  return dti_try_range(stream, dti_first_try(dti_same(DTI_ALL_LANES, array)), array, count, index,
-                       summed, weights);
-}
-
 /* The first try is inlined. A GPU waits at a call for the values that it is loading, so with a call
  * for each load, none would overlap with the next. */
 DTI_PER_LOAD uint32_t dti_write_loads(dti_stream_handle stream, uint32_t array, uint32_t count,
                                       uint32_t index) {
-  dti_written written = dti_try_range_first(stream, array, count, index, false, NULL);
-  dti_note_load(stream, written.id, array, index);
-  return DTI_RARELY(written.need) ? dti_retry_loads(stream, array, index) : written.id;
+  if (dti_all_lanes_here()) {
+    dti_try who = dti_first_try(dti_same(DTI_ALL_LANES, array));
+    dti_header load = {who.group.mask, DTI_OP_LOAD, array, index};
+    dti_space space = dti_claim_loads(stream, who, &load, count, 0);
+    if (space.real) {
+      dti_put_loads(&space, who.group, load, index, count);
+      return space.outcome.id;
+    }
+    if (!DTI_ON_GPU) { /* where only a full tape has no room */
+      dti_note_unwritten_load(stream, space.outcome.id, array, index);
+      return space.outcome.id;
+    }
+  }
+  return dti_retry_loads(stream, array, index);
 }
 
 /* As many products as fit the smallest page that a stream turns to. */
@@ -100,7 +109,10 @@ DTI_PER_LOAD uint32_t dti_write_loads(dti_stream_handle stream, uint32_t array, 
 
 DTI_OUTLINE uint32_t dti_write_products(dti_stream_handle stream, uint32_t array, uint32_t count,
                                         uint32_t index, const dt_real *weights) {
-  dti_written written = dti_try_range_first(stream, array, count, index, true, weights);
+  dti_written written = dti_refused(DTI_AGAIN);
+  if (dti_all_lanes_here())
+    written = dti_try_range(stream, dti_first_try(dti_same(DTI_ALL_LANES, array)), array, count,
+                            index, true, weights);
   DTI_UNTIL_WRITTEN(stream, written, dti_try_products(stream, array, index, weights));
   return written.id;
 }

@@ -115,9 +115,9 @@ DTI_INLINE dti_space dti_claim(dti_stream *stream, dti_group group, bool agree, 
 }
 
 /* A full tape has no header to extend, but must count the same bytes. */
-DTI_INLINE void dti_note_load(dti_stream *stream, uint32_t id, uint32_t array, uint32_t index) {
-  if (DTI_RARELY(!stream->page))
-    stream->unwritten = DTI_LITERAL(dti_header, id, DTI_OP_LOAD, array, index);
+DTI_INLINE void dti_note_unwritten_load(dti_stream *stream, uint32_t id, uint32_t array,
+                                        uint32_t index) {
+  stream->unwritten = DTI_LITERAL(dti_header, id, DTI_OP_LOAD, array, index);
 }
 
 /* Records the store of a variable by extending the last record, if that made the variable by

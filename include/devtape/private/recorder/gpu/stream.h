@@ -161,7 +161,7 @@ DTI_INLINE dti_space dti_claim(dti_stream_handle handle, dti_group group, bool a
 }
 
 /* A warp shares the cost of a header, so it extends no load by a store: see DTI_STORED_BACK. */
-DTI_INLINE void dti_note_load(dti_stream_handle, uint32_t, uint32_t, uint32_t) {}
+DTI_INLINE void dti_note_unwritten_load(dti_stream_handle, uint32_t, uint32_t, uint32_t) {}
 DTI_INLINE bool dti_try_store_back(dti_stream_handle, uint32_t, uint32_t, uint32_t, dt_real) {
   return false;
 }
