@@ -148,21 +148,12 @@ DTI_INLINE void dti_add_to_adjoint(dti_local_tape *tape, uint32_t id, dt_real g,
   DTI_ENTRY(tape, adjoint, id) = counts ? after : before;
 }
 
-/* Reverses all entries. `t` must not be the thread that holds the tape: its address goes into calls
- * that are not known until that thread has dissolved.
- *
- * After an early return the count is no constant. With `reached`, the entries up to `last` are
- * known to be there, which saves a test of each. */
-DTI_INLINE void dti_reverse_local_tape(dti_local_tape *tape, dt_thread *t, bool reached,
-                                       uint32_t last) {
-  if (!DTI_DISSOLVES && !dti_local_tape_holds(tape))
-    return;
-  /* After an ordinary loop the compiler can't tell that this is 0. It then leaves the loop below
-   * rolled, where it would spend minutes on code that never runs. */
-  const uint32_t unknown = DTI_DISSOLVES && tape->count > DTI_LOCAL_ROOM;
+/* Reverses the entries that lie below `end` and not below `first`. With `reached`, those up to
+ * `last` are known to be there, which saves a test of each. */
+DTI_INLINE void dti_reverse_entries(dti_local_tape *tape, dt_thread *t, uint32_t first,
+                                    uint32_t end, bool reached, uint32_t last, uint32_t unknown) {
   DTI_UNROLL
-  for (uint32_t id = (DTI_DISSOLVES ? DTI_LOCAL_ROOM : tape->count) - 1; id != 0;
-       id -= 1 + unknown) {
+  for (uint32_t id = end - 1; id != first - 1; id -= 1 + unknown) {
     if (id >= tape->count && !(DTI_DISSOLVES && reached && id <= last))
       continue;
     dt_real g = (dt_real)DTI_ENTRY(tape, adjoint, id);
@@ -174,6 +165,28 @@ DTI_INLINE void dti_reverse_local_tape(dti_local_tape *tape, dt_thread *t, bool 
     if (DTI_DISSOLVES || !reversal)
       dti_add_to_adjoint(tape, DTI_ENTRY(tape, b, id), g, DTI_ENTRY(tape, weight_b, id));
   }
+}
+
+/* Reverses all entries. `t` must not be the thread that holds the tape: its address goes into calls
+ * that are not known until that thread has dissolved. After an early return the count is no
+ * constant, so the caller may say how far the tape surely `reached`. */
+DTI_INLINE void dti_reverse_local_tape(dti_local_tape *tape, dt_thread *t, bool reached,
+                                       uint32_t last) {
+  if (!DTI_DISSOLVES) {
+    if (dti_local_tape_holds(tape))
+      dti_reverse_entries(tape, t, 1, tape->count, false, 0, 0);
+    return;
+  }
+  /* After an ordinary loop the compiler can't tell that this is 0. It then leaves the loops rolled,
+   * where it would spend minutes on code that never runs. */
+  const uint32_t unknown = tape->count > DTI_LOCAL_ROOM;
+  /* The room comes in parts, so that those which a short body leaves empty are not unrolled. */
+  const uint32_t small = DTI_LOCAL_ROOM / 8, half = DTI_LOCAL_ROOM / 2;
+  if (tape->count > half)
+    dti_reverse_entries(tape, t, half, DTI_LOCAL_ROOM, reached, last, unknown);
+  if (tape->count > small)
+    dti_reverse_entries(tape, t, small, half, reached, last, unknown);
+  dti_reverse_entries(tape, t, 1, small, reached, last, unknown);
   dti_inline_again(0);
   dti_inline_again(unknown);
 }
