@@ -135,12 +135,27 @@ bool dti_gpu_plan(dt_tape *tape, dti_plan *plan, bool record) {
   return true;
 }
 
+/* Empties the list of touched roots. It runs as one block. */
+DTI_GLOBAL void forget_touched(DTI_PARAMETER dti_accumulators accumulators) {
+#if DTI_ON_GPU
+  const uint32_t count = accumulators.list[0];
+  for (uint32_t k = dti_gpu_thread(0); k < count; k += dti_gpu_block_dim(0))
+    accumulators.touched[accumulators.list[1 + k]] = {};
+  dti_block_barrier();
+  if (dti_gpu_thread(0) == 0)
+    accumulators.list[0] = 0;
+#else
+  (void)accumulators;
+#endif
+}
+
 static bool gather_accumulators(dt_tape *tape, const dti_sweep *sweep) {
   unsigned blocks =
       (unsigned)((const dti_gpu *)tape->context)->multiprocessors * GATHER_BLOCKS_A_MULTIPROCESSOR;
   return dti_gpu_launch(tape, "gathering exact sums", kernels_of(tape).gather_copies, blocks,
                         threads_for(tape, GATHER_WARPS), 0, *sweep) &&
-         dti_forget_touched(tape);
+         dti_gpu_launch(tape, "gathering exact sums", forget_touched, 1, threads_for(tape, 1), 0,
+                        sweep->accumulators);
 }
 
 bool dti_gpu_gather_values(dt_tape *tape) {

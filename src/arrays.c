@@ -175,10 +175,10 @@ uint32_t dti_create_root(dt_tape *tape, const char *call, const char *name, size
   }
   if (info->owned && value)
     dti_note_data(tape, slot, value);
-  if (!info->owned)
+  if (!info->owned) {
     dti_keep_under_new_array(tape, slot);
-  if (info->active && !info->owned)
     dti_find_twins(tape, slot);
+  }
   if (grad)
     dti_flag_overlaps(tape, slot);
   return slot;
@@ -229,6 +229,7 @@ uint32_t dti_lend_array(dt_tape *tape, uint32_t slot, const char *name, dti_arra
                            .flag_index = slot % DTI_OVERLAPPING,
                            .in_use = true,
                            .active = active};
+  dti_outdate_accumulator(tape, slot);
   bool entered =
       !info->len ||
       (dti_add_range(tape, call, &arrays->values, values_range(tape, slot)) &&

@@ -97,12 +97,16 @@ static bool flag_both(const dti_range *grads, void *context) {
 static bool note_twins(const dti_range *values, void *context) {
   const search *s = context;
   dti_array_info *info = s->tape->arrays.info, *other = &info[info[values->id].root];
-  if (other != &info[s->root] && other->active && other->generation)
-    other->has_twin = info[s->root].has_twin = true;
+  dti_array_info *own = &info[s->root];
+  if (other == own)
+    return true;
+  other->has_view = own->has_view = true;
+  if (own->active && other->active && other->generation)
+    other->has_twin = own->has_twin = true;
   return true;
 }
 
-/* Marks the arrays with gradients that share values with this one, for dti_check_twins. */
+/* Marks the arrays that share values with this one. */
 void dti_find_twins(dt_tape *tape, uint32_t root) {
   const dti_array_info *info = &tape->arrays.info[root];
   search s = {tape, NULL, root};

@@ -81,7 +81,7 @@ void dti_recycle_slot(dt_tape *tape, uint32_t slot) {
 /* Copies a slot to the back end. Unless it is fresh, the stamps that kernels wrote stay. */
 bool dti_publish_slot(dt_tape *tape, uint32_t slot, bool fresh) {
   const dti_array_info *info = &tape->arrays.info[slot];
-  tape->sums.current = false;
+  dti_outdate_accumulator(tape, slot);
   const uint32_t seal = dti_seal(info->generation, info->value);
   dti_slot entry = {.grad = info->grad,
                     .len = info->len,

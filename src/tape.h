@@ -48,7 +48,8 @@ typedef struct {
   dti_slot seen;         /* its entry, as of the last dti_read_stamps */
   bool in_use, owned, active, is_companion;
   bool holds_data;      /* of a root: whether the host has ever put values other than 0 into it */
-  bool has_twin;        /* whether another root with gradients has shared its values */
+  bool has_view;        /* whether another root has shared its values */
+  bool has_twin;        /* whether both had gradients */
   bool shares_values;   /* whether it was wrapped over the values of another root */
   bool unheld, rebound; /* whether it is in the list of that name */
 } dti_array_info;

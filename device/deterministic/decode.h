@@ -56,7 +56,7 @@ DTI_INLINE void decode_access(const dti_sweep *sweep, dti_header header, whose_t
     return;
   if (last->key != slot) {
     const dti_accumulator *accumulator = &sweep->accumulators.by_slot[slot];
-    dti_check_ordered(&sweep->launch, accumulator);
+    dti_check_ordered(&sweep->launch, &sweep->accumulators.by_slot[accumulator->root]);
     dti_touch_range(accumulator);
     last->key = slot;
     last->flags = dti_may_use_copies(&sweep->launch, accumulator) ? IN_COPY : 0;

@@ -46,11 +46,12 @@ DTI_INLINE void add_warp_exactly(const dti_accumulator *accumulator, uint64_t *c
 /* Each root starts at another block, so that small ones are gathered side by side. */
 DTI_INLINE void gather_accumulators(const dti_sweep *sweep) {
   uint32_t blocks = dti_gpu_grid_dim(0), threads = dti_gpu_block_dim(0);
-  for (uint32_t k = 0; k < sweep->accumulators.root_count; k++) {
-    const dti_touched touched = sweep->accumulators.touched[k];
+  const uint32_t *list = sweep->accumulators.list;
+  for (uint32_t k = 0, count = list[0]; k < count; k++) {
+    const dti_touched touched = sweep->accumulators.touched[list[1 + k]];
     if (!touched.bins)
       continue;
-    const dti_accumulator root = sweep->accumulators.roots[k];
+    const dti_accumulator root = sweep->accumulators.by_slot[list[1 + k]];
     void *target = root.values;
     if (!sweep->to_values && root.root != DTI_SHARED_SLOT)
       target = dti_slot_in(sweep->slots, root.root)->grad;

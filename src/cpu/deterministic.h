@@ -29,7 +29,7 @@ DTI_INLINE void dti_add_to_gradient(dti_sweeper *s, const dti_record *r) {
     return;
   }
   const dti_accumulator *accumulator = accumulator_of(s, r);
-  dti_check_ordered(s->launch, accumulator);
+  dti_check_ordered(s->launch, &s->exact.accumulators[accumulator->root]);
   if (s->g == 0)
     return;
   uint32_t copies = dti_may_use_copies(s->launch, accumulator) ? accumulator->copies : 1;
@@ -58,9 +58,10 @@ DTI_INLINE dt_real dti_read_gradient(dti_sweeper *s, const dti_record *r, bool c
 /* NOLINTNEXTLINE(misc-definitions-in-headers): one file includes this for each precision */
 void DTI_TAG(dti_cpu_gather)(dt_tape *tape, bool to_values) {
   const dti_accumulators *accumulators = &tape->sums.accumulators;
-  for (uint32_t k = 0; k < accumulators->root_count; k++) {
-    const dti_accumulator *root = &accumulators->roots[k];
+  for (uint32_t *count = accumulators->list; *count; --*count) {
+    const dti_accumulator *root = &accumulators->by_slot[accumulators->list[*count]];
     const dti_touched touched = *root->touched;
+    *root->touched = (dti_touched){0};
     if (!touched.bins)
       continue;
     dt_real *target = to_values ? root->values : tape->arrays.info[root->root].grad;
@@ -70,7 +71,6 @@ void DTI_TAG(dti_cpu_gather)(dt_tape *tape, bool to_values) {
     for (uint64_t i = first; i < touched.end; i++)
       dti_gather_element(root, target, i, touched.bins, to_values ? 0 : tape->sweeps);
   }
-  dti_forget_touched(tape);
 }
 
 #endif

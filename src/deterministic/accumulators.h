@@ -7,9 +7,9 @@
 
 /* In the back end's memory. */
 typedef struct {
-  const dti_accumulator *by_slot, *roots;
-  dti_touched *touched; /* one for each root */
-  uint32_t root_count;
+  dti_accumulator *by_slot;
+  dti_touched *touched; /* by slot too; only roots use theirs */
+  uint32_t *list;       /* see dti_accumulator */
 } dti_accumulators;
 
 typedef struct {
@@ -21,7 +21,13 @@ typedef struct {
 typedef struct {
   dti_allocation cells, tables;
   dti_accumulators accumulators;
-  bool current; /* no array has changed since they were laid out */
+  dti_accumulator *table; /* the host's copy of `by_slot` */
+  uint32_t capacity;      /* of both, in slots */
+  size_t words;           /* the cells that have been given out */
+  uint64_t shared_len;    /* the elements of dt_shared that the last sweep needed */
+  dti_marks changed;      /* the slots whose entries may be out of date */
+  dti_marks added;        /* the roots whose `added` may be set */
+  bool current;           /* no slot has changed */
 } dti_accumulator_memory;
 
 /* A record that reads a gradient looks at the first copy alone, so the others serve only launches
@@ -33,9 +39,9 @@ DTI_INLINE bool dti_may_use_copies(const dti_launch *launch, const dti_accumulat
 }
 
 /* The last bits of a sum of dt_atomic_add depend on the order of its terms. */
-DTI_INLINE void dti_check_ordered(const dti_launch *launch, const dti_accumulator *accumulator) {
-  if (DTI_RARELY(accumulator->added && (int32_t)(launch->stamp - accumulator->added) >= 0))
-    dti_report_in(launch, DTI_FAULT_UNORDERED | accumulator->root << 8, 0, 0);
+DTI_INLINE void dti_check_ordered(const dti_launch *launch, const dti_accumulator *root) {
+  if (DTI_RARELY(root->added && (int32_t)(launch->stamp - root->added) >= 0))
+    dti_report_in(launch, DTI_FAULT_UNORDERED | root->root << 8, 0, 0);
 }
 
 #ifdef __cplusplus
@@ -45,11 +51,12 @@ extern "C" {
 /* accumulators.c and refusals.c */
 bool dti_prepare_accumulators(dt_tape *tape);
 bool dti_open_exact_adds(dt_tape *tape, const dti_launch *launch);
-bool dti_forget_touched(dt_tape *tape);
+void dti_outdate_accumulator(dt_tape *tape, uint32_t slot);
+void dti_note_added(dt_tape *tape, uint32_t root, uint32_t stamp);
 void dti_free_accumulators(dt_tape *tape);
 bool dti_may_be_unordered(dt_tape *tape, const char *what);
 bool dti_check_overlaps(dt_tape *tape);
-bool dti_check_deterministic(dt_tape *tape, dti_accumulator *table);
+bool dti_check_deterministic(dt_tape *tape);
 
 #ifdef __cplusplus
 }

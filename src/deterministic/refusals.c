@@ -12,36 +12,49 @@ bool dti_may_be_unordered(dt_tape *tape, const char *what) {
          dti_fail(tape, DT_ERROR_ARGUMENT, "%s can't be used on a tape with " OPTION, what);
 }
 
+typedef struct {
+  dt_tape *tape;
+  uint32_t root;
+} search;
+
+static bool refuse_other_gradients(const dti_range *grads, void *context) {
+  const search *s = context;
+  const dti_array_info *info = s->tape->arrays.info;
+  return grads->id == s->root ||
+         dti_fail(s->tape, DT_ERROR_ARGUMENT,
+                  OPTION ": the gradients of '%s' and '%s' overlap; wrap the buffer once, "
+                         "and use dt_array_slice",
+                  info[dti_least(s->root, grads->id)].name,
+                  info[dti_most(s->root, grads->id)].name);
+}
+
 /* Each root has an accumulator of its own, so a store under one name would miss the sums of the
- * other. */
+ * other. Two roots come to overlap only when one of them changes. */
 bool dti_check_overlaps(dt_tape *tape) {
-  const dti_array_info *info = tape->arrays.info;
-  for (uint32_t a = 1; a < tape->arrays.count; a++) {
-    if (!dti_is_root(tape, a) || info[a].flag_index != DTI_OVERLAPPING)
-      continue;
-    for (uint32_t b = 1; b < a; b++)
-      if (dti_is_root(tape, b) && dti_overlap(info[a].grad, info[a].len * tape->real_bytes,
-                                              info[b].grad, info[b].len * tape->real_bytes))
-        return dti_fail(tape, DT_ERROR_ARGUMENT,
-                        OPTION ": the gradients of '%s' and '%s' overlap; wrap the buffer once, "
-                               "and use dt_array_slice",
-                        info[b].name, info[a].name);
+  for (uint32_t slot = 0; (slot = dti_next_marked(tape, &tape->sums.changed, slot));) {
+    const dti_array_info *info = &tape->arrays.info[slot];
+    if (dti_is_root(tape, slot) && info->flag_index == DTI_OVERLAPPING && info->grad &&
+        !dti_each_overlap(tape->arrays.grads, info->grad, info->len * tape->real_bytes,
+                          refuse_other_gradients, &(search){tape, slot}))
+      return false;
   }
   return true;
 }
 
+static bool refuse_view(const dti_range *values, void *context) {
+  const search *s = context;
+  const dti_array_info *view = &s->tape->arrays.info[values->id];
+  return values->id == s->root || view->root != values->id ||
+         dti_fail(s->tape, DT_ERROR_ARGUMENT,
+                  OPTION ": '%s' is a view of '%s', whose sums depend on the order of threads",
+                  view->name, dti_array_name(s->tape, s->root));
+}
+
 /* Loads of a sum under another root's name would go unseen. */
 static bool check_views(dt_tape *tape, const dti_array_info *sum) {
-  for (uint32_t slot = 1; slot < tape->arrays.count; slot++) {
-    const dti_array_info *view = &tape->arrays.info[slot];
-    if (slot != sum->root && dti_is_root(tape, slot) &&
-        dti_overlap(view->value, view->len * tape->real_bytes, sum->value,
-                    sum->len * tape->real_bytes))
-      return dti_fail(tape, DT_ERROR_ARGUMENT,
-                      OPTION ": '%s' is a view of '%s', whose sums depend on the order of threads",
-                      view->name, dti_array_name(tape, sum->root));
-  }
-  return true;
+  return !tape->arrays.info[sum->root].has_view ||
+         dti_each_overlap(tape->arrays.values, sum->value, sum->len * tape->real_bytes, refuse_view,
+                          &(search){tape, sum->root});
 }
 
 /* Lists the slots that the recording added to. Loads of constants leave no record, so nothing could
@@ -66,8 +79,7 @@ static bool list_sums(dt_tape *tape, uint32_t *sums, uint32_t *count) {
 
 /* A slot keeps only the stamp of its last add, so the first is found in the launches' flags. Takes
  * the slots that this launch added to off the list. */
-static bool note_adds(dt_tape *tape, const dti_launch *launch, dti_accumulator *table,
-                      uint32_t *sums, uint32_t *count) {
+static bool note_adds(dt_tape *tape, const dti_launch *launch, uint32_t *sums, uint32_t *count) {
   dti_launch_flags flags;
   if (!tape->backend->copy(tape, &flags, launch->flags, sizeof flags, DTI_TO_HOST))
     return false;
@@ -78,26 +90,24 @@ static bool note_adds(dt_tape *tape, const dti_launch *launch, dti_accumulator *
     if (flags.written[1][info->flag_index] != launch->stamp &&
         flags.written[1][info->root % DTI_OVERLAPPING] != launch->stamp)
       continue;
-    if (!table[info->root].added)
-      table[info->root].added = launch->stamp;
+    dti_note_added(tape, info->root, launch->stamp);
     sums[k] = sums[--*count];
   }
   return true;
 }
 
 /* Follows the sums through the steps. The sweep itself looks at the loads. */
-static bool follow_sums(dt_tape *tape, dti_accumulator *table, uint32_t *sums, uint32_t count) {
+static bool follow_sums(dt_tape *tape, uint32_t *sums, uint32_t count) {
   const uint32_t all = count;
   uint32_t stamp = tape->first_stamp;
   for (const dti_step *step = tape->steps; step < tape->steps + tape->step_count; step++) {
     if (step->kind == DTI_STEP_LAUNCH) {
       stamp = step->plan.launch.stamp;
-      if (count && !note_adds(tape, &step->plan.launch, table, sums, &count))
+      if (count && !note_adds(tape, &step->plan.launch, sums, &count))
         return false;
     } else if (step->kind == DTI_STEP_COPY) {
-      dti_accumulator *to = &table[tape->arrays.info[step->to].root];
-      if (!to->added && table[tape->arrays.info[step->from].root].added)
-        to->added = stamp + 1 ? stamp + 1 : 1;
+      if (tape->sums.table[tape->arrays.info[step->from].root].added)
+        dti_note_added(tape, tape->arrays.info[step->to].root, stamp + 1 ? stamp + 1 : 1);
     } else if (step->kind == DTI_STEP_HOST && count < all) {
       return dti_fail(tape, DT_ERROR_ARGUMENT,
                       OPTION ": a host step follows a dt_atomic_add, and may read a sum that "
@@ -107,16 +117,15 @@ static bool follow_sums(dt_tape *tape, dti_accumulator *table, uint32_t *sums, u
   return true;
 }
 
-/* Checks the recording, whose state has just been read, and sets `added` for the roots in `table`.
- */
-bool dti_check_deterministic(dt_tape *tape, dti_accumulator *table) {
+/* Checks the recording, whose state has just been read, and notes the roots that it adds to. */
+bool dti_check_deterministic(dt_tape *tape) {
   if (tape->seen.shared_adds)
     return dti_fail(tape, DT_ERROR_KERNEL,
                     OPTION ": dt_atomic_add to an array of dt_shared depends on the order of "
                            "threads; use dt_block_sum, or stores and a barrier");
   uint32_t count = 0;
   uint32_t *sums = dti_host_resize(tape, OPTION, NULL, (tape->arrays.count + 1) * sizeof *sums);
-  bool allowed = sums && list_sums(tape, sums, &count) && follow_sums(tape, table, sums, count);
+  bool allowed = sums && list_sums(tape, sums, &count) && follow_sums(tape, sums, count);
   free(sums);
   return allowed;
 }

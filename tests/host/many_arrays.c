@@ -125,6 +125,72 @@ TEST_WITH(checks_of_stamps_take_no_longer_on_a_crowded_tape, ON_CPU | LARGE) {
   }
 }
 
+static dt_tape *deterministic_tape(void) {
+  dt_options options = test_options();
+  options.deterministic = 1;
+  return test_tape_with(options);
+}
+
+/* Each turn has a new array for its sum, and a new slice of the input. */
+static double seconds_of_deterministic_turns(size_t crowd) {
+  problem p = pose_on(deterministic_tape(), crowd, small_numbers(crowd), 1);
+  const dt_array whole = p.a.x;
+  for (size_t k = 0; k < crowd; k++)
+    if (k % 16)
+      dt_array_slice(p.tape, whole, k, 1);
+    else
+      dt_array_create(p.tape, "idle", 1, NULL);
+  clock_t start = 0;
+  for (size_t k = 0; k <= 300; k++) {
+    dt_tape_reset(p.tape);
+    p.a.x = dt_array_slice(p.tape, whole, k, 2);
+    p.a.y = dt_array_create(p.tape, "sum", 1 + k % 3, NULL);
+    dt_launch(p.tape, &add_square, dt_threads(1), &p.a);
+    dt_backward(p.tape);
+    dt_array_release(p.tape, p.a.y);
+    start = k ? start : clock();
+  }
+  double seconds = (double)(clock() - start) / CLOCKS_PER_SEC;
+  REQUIRE_OK(p.tape);
+  return seconds;
+}
+
+TEST_WITH(a_deterministic_sweep_takes_no_longer_on_a_crowded_tape, ON_CPU | LARGE) {
+  double few = seconds_of_deterministic_turns(1000), many = seconds_of_deterministic_turns(100000);
+  test_context("%g s, and then %g s", few, many);
+  CHECK(many < 5 * few);
+}
+
+/* Slots go from arrays to slices and back, and tables and cells run out on the way. */
+TEST(deterministic_gradients_stay_apart_while_arrays_come_and_go) {
+  enum { LIVE = 40, TURNS = 160 };
+  dt_tape *tape = deterministic_tape();
+  const dt_array sum = dt_array_create(tape, "sum", 5, NULL);
+  const dt_real *x = small_numbers(8);
+  dt_array arrays[LIVE], parts[LIVE];
+  for (size_t k = 0; k < TURNS; k++) {
+    const size_t own = k % LIVE, other = k < LIVE ? k / 2 : k * 7 % LIVE, n = 3 + k % 3;
+    dt_tape_reset(tape);
+    if (k >= LIVE)
+      dt_array_release(tape, arrays[own]);
+    arrays[own] = dt_array_create(tape, "x", n, x);
+    parts[own] = dt_array_slice(tape, arrays[own], 1, 2);
+    dt_zero_grads(tape);
+    const xy_args whole = {arrays[own], sum, 0, 0}, part = {parts[other], sum, 0, 0};
+    dt_launch(tape, &add_square, dt_threads(n), &whole);
+    dt_launch(tape, &add_square, dt_threads(2), &part);
+    dt_seed(tape, sum, 1);
+    dt_backward(tape);
+    REQUIRE_OK(tape);
+    const dt_real *by_own = grads_of(tape, arrays[own]), *by_other = grads_of(tape, arrays[other]);
+    for (size_t i = 0; i < 3; i++) {
+      const int in_part = i != 0;
+      CHECK_EQUAL(by_own[i], 2 * x[i] * (dt_real)(1 + (own == other) * in_part));
+      CHECK_EQUAL(by_other[i], 2 * x[i] * (dt_real)((own == other) + in_part));
+    }
+  }
+}
+
 /* The rules of waves and loops hold for arrays that the host finds only by their marks. */
 TEST(a_crowded_tape_keeps_the_rules_of_waves_and_loops) {
   for (int way = 0; way < 2; way++) {

@@ -25,6 +25,7 @@ DTI_INLINE uint32_t dti_words_an_element(uint32_t real_bytes) {
 typedef struct {
   uint64_t bins;
   uint64_t first_inverted, end;
+  uint32_t listed; /* whether the root is in the list of those that the launch has touched */
 } dti_touched;
 
 /* The accumulator as one array or slice sees it. That of slot 0 holds the adjoints of dt_shared for
@@ -33,11 +34,12 @@ typedef struct dti_accumulator {
   uint64_t *cells; /* of the root, like the next */
   void *values;
   dti_touched *touched;
+  uint32_t *list; /* of the tape: a count of touched roots, and then their slots */
   uint64_t root_len, copy_words;
   uint64_t first, end;
   uint32_t root, flag_index;
   uint32_t copies; /* a power of two */
-  uint32_t added;  /* the stamp of the first launch whose atomic adds reach the root, or 0 */
+  uint32_t added;  /* of a root: the stamp of the first launch whose atomic adds reach it, or 0 */
 } dti_accumulator;
 
 #endif

@@ -66,8 +66,13 @@ DTI_INLINE void dti_raise_word(uint64_t *word, uint64_t n) {
 
 /* Notes that a launch may add to the part of the accumulator that an array or a slice has. */
 DTI_INLINE void dti_touch_range(const dti_accumulator *accumulator) {
-  dti_raise_word(&accumulator->touched->first_inverted, ~accumulator->first);
-  dti_raise_word(&accumulator->touched->end, accumulator->end);
+  dti_touched *touched = accumulator->touched;
+  dti_raise_word(&touched->first_inverted, ~accumulator->first);
+  if (!DTI_RARELY(dti_read_cached(&touched->end) < accumulator->end))
+    return;
+  dti_raise_u64(&touched->end, accumulator->end);
+  if (dti_swap_if_zero(&touched->listed, 1))
+    accumulator->list[1 + dti_fetch_add_u32(accumulator->list, 1)] = accumulator->root;
 }
 
 DTI_INLINE uint64_t dti_bit_of(uint32_t bin) { return (uint64_t)1 << bin / DTI_BINS_A_BIT; }
