@@ -126,6 +126,56 @@ TEST(a_variable_may_leave_a_fold_only_as_an_output) {
   }
 }
 
+enum { SOUND_STEP, CAPTURING_STEP, FORGETFUL_STEP, LEAKING_STEP, STEP_FLAWS };
+
+typedef struct {
+  dt_var *outside;
+  int flaw, step;
+} flawed_steps;
+
+DT_FN bool four_steps(void *data, const dt_real *in) {
+  return (void)in, ++((flawed_steps *)data)->step <= 4;
+}
+
+/* Only the second step has the flaw, and the steps after it overwrite what it spoilt. */
+DT_FN void flawed_step(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
+  const flawed_steps *s = (const flawed_steps *)data;
+  const int flaw = s->step == 2 ? s->flaw : SOUND_STEP;
+  out[0] = dt_scale(t, in[0], 2);
+  if (flaw != FORGETFUL_STEP)
+    out[1] = flaw == CAPTURING_STEP ? *s->outside : dt_const(1);
+  if (flaw == LEAKING_STEP)
+    *s->outside = out[0];
+}
+
+DT_FUSED_KERNEL(flawed_loop, table_args, t, a) {
+  dt_var outside = dt_load(t, a->xy.x, 1), v[] = {dt_load(t, a->xy.x, 0), outside};
+  flawed_steps steps = {&outside, a->xy.which, 0};
+  dt_fold_while(t, four_steps, flawed_step, &steps, 2, v, 2, v);
+  dt_store(t, a->xy.y, 0, dt_add(t, v[0], outside));
+  dt_store(t, a->table, 0, v[1]);
+}
+
+TEST_WITH(a_flaw_in_one_step_of_a_fused_kernels_folded_loop_is_reported, ON_CPU) {
+  const char *const words[] = {"", "got into", "did not set output 1", "out of a fold"};
+  const dt_real x[] = {3, 5};
+  problem p = pose(2, x, 1);
+  table_args a = {p.a, dt_array_constants(p.tape, "table", 1, NULL)};
+  dt_launch(p.tape, &flawed_loop, dt_threads(1), &a);
+  dt_seed(p.tape, p.a.y, 1);
+  sweep(&p);
+  CHECK_EQUAL(p.y[0], 53);
+  CHECK_EQUAL(p.dx[0], 16);
+  CHECK_EQUAL(p.dx[1], 1);
+  CHECK_EQUAL(values_of(p.tape, a.table)[0], 1);
+  for (a.xy.which = CAPTURING_STEP; a.xy.which < STEP_FLAWS; a.xy.which++) {
+    test_context("flaw %d", a.xy.which);
+    start_over(&p);
+    dt_launch(p.tape, &flawed_loop, dt_threads(1), &a);
+    CHECK_ERROR(p.tape, DT_ERROR_KERNEL, words[a.xy.which]);
+  }
+}
+
 DT_FN void folds_times_outside(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
   dt_fold(t, times_outside, data, 1, in, 1, out);
 }
