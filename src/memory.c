@@ -42,3 +42,14 @@ void *dti_host_resize(dt_tape *tape, const char *call, void *memory, size_t byte
     dti_fail(tape, DT_ERROR_MEMORY, "%s: out of host memory for %zu bytes", call, bytes);
   return resized;
 }
+
+/* Returns a list of `count` items with room for one more, or NULL with the list left as it was. */
+void *dti_host_make_room(dt_tape *tape, const char *call, void *items, size_t item_bytes,
+                         size_t count, size_t *capacity) {
+  if (count < *capacity)
+    return items;
+  const size_t doubled = count ? 2 * count : 16;
+  items = dti_host_resize(tape, call, items, doubled * item_bytes);
+  *capacity = items ? doubled : *capacity;
+  return items;
+}

@@ -41,14 +41,11 @@ static bool append_slot(dt_tape *tape, const char *call) {
   if (arrays->count == DTI_MAX_SLOTS)
     return dti_fail(tape, DT_ERROR_LIMIT, "%s: past the limit of %u arrays and slices a tape", call,
                     DTI_MAX_SLOTS - 1);
-  if (arrays->count == arrays->capacity) {
-    uint32_t capacity = arrays->capacity ? 2 * arrays->capacity : 16;
-    dti_array_info *info = dti_host_resize(tape, call, arrays->info, capacity * sizeof *info);
-    if (!info)
-      return false;
-    arrays->info = info;
-    arrays->capacity = capacity;
-  }
+  dti_array_info *info =
+      dti_host_make_room(tape, call, arrays->info, sizeof *info, arrays->count, &arrays->capacity);
+  if (!info)
+    return false;
+  arrays->info = info;
   if (arrays->count % DTI_SLOTS_PER_CHUNK == 0 &&
       !make_chunk(tape, call, arrays->count / DTI_SLOTS_PER_CHUNK))
     return false;
@@ -101,14 +98,11 @@ bool dti_publish_slot(dt_tape *tape, uint32_t slot, bool fresh) {
 }
 
 bool dti_list_slot(dt_tape *tape, const char *call, dti_slot_list *list, uint32_t slot) {
-  if (list->count == list->capacity) {
-    size_t capacity = list->capacity ? 2 * list->capacity : 16;
-    uint32_t *slots = dti_host_resize(tape, call, list->slots, capacity * sizeof *slots);
-    if (!slots)
-      return false;
-    list->slots = slots;
-    list->capacity = capacity;
-  }
+  uint32_t *slots =
+      dti_host_make_room(tape, call, list->slots, sizeof *slots, list->count, &list->capacity);
+  if (!slots)
+    return false;
+  list->slots = slots;
   list->slots[list->count++] = slot;
   return true;
 }

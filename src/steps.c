@@ -24,14 +24,11 @@ dti_step *dti_new_step(dt_tape *tape, const char *call, dti_step_kind kind) {
              DTI_MAX_STEPS);
     return NULL;
   }
-  if (tape->step_count == tape->step_capacity) {
-    size_t capacity = tape->step_capacity ? 2 * tape->step_capacity : 16;
-    dti_step *steps = dti_host_resize(tape, call, tape->steps, capacity * sizeof *steps);
-    if (!steps)
-      return NULL;
-    tape->steps = steps;
-    tape->step_capacity = capacity;
-  }
+  dti_step *steps = dti_host_make_room(tape, call, tape->steps, sizeof *steps, tape->step_count,
+                                       &tape->step_capacity);
+  if (!steps)
+    return NULL;
+  tape->steps = steps;
   dti_step *step = &tape->steps[tape->step_count++];
   *step = (dti_step){.kind = kind, .name = call, .has_tangents = tape->has_tangents};
   return step;

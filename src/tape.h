@@ -70,7 +70,8 @@ typedef enum {
 
 typedef struct {
   dti_array_info *info;
-  uint32_t count, capacity;
+  size_t capacity;
+  uint32_t count;
   uint32_t spare, released;      /* slots to use again, and roots to free at the next reset */
   uint32_t unbound;              /* roots that wait for dt_array_bind_grads */
   uint32_t unheld, unheld_count; /* slices to free at the next reset */
@@ -220,6 +221,8 @@ void *dti_try_allocate(dt_tape *tape, size_t bytes);
 void *dti_allocate(dt_tape *tape, const char *call, size_t bytes);
 void dti_release(dt_tape *tape, void *memory, size_t bytes);
 void *dti_host_resize(dt_tape *tape, const char *call, void *memory, size_t bytes);
+void *dti_host_make_room(dt_tape *tape, const char *call, void *items, size_t item_bytes,
+                         size_t count, size_t *capacity);
 
 /* uploads.c */
 void dti_free_uploads(dt_tape *tape, dti_ranges *uploads);

@@ -72,9 +72,8 @@ bool dti_growing_fit(dt_tape *tape) {
     low = dti_most(dti_most(initial, DTI_SPARE_BYTES), taken + arena->most / 4);
   segment->promised = arena->most;
   /* Outside a graph, a kernel can still ask for what is missing. */
-  return extend(tape, DTI_LOW_END, low, arena->held ? low : low + low / 32) ||
-         !arena->held || extend(tape, DTI_LOW_END, taken, taken) ||
-         dti_arena_fail_to_fit(tape, arena->most);
+  return extend(tape, DTI_LOW_END, low, arena->held ? low : low + low / 32) || !arena->held ||
+         extend(tape, DTI_LOW_END, taken, taken) || dti_arena_fail_to_fit(tape, arena->most);
 }
 
 /* The sweep's spill areas lie behind the pages, and only the GPU knows yet how large they are. */
