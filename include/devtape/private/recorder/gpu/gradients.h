@@ -61,7 +61,10 @@ DTI_INLINE void dti_post_to(dt_thread *t, char *cells, bool to_copy, const dt_re
 /* Whether so many lanes add to one cell that a look, which they all take at once, would be a poor
  * sample of their rounding errors. */
 DTI_INLINE bool dti_crowded(uint32_t group, uint32_t cell) {
-  return dti_count(dti_ballot(group, cell == dti_from_lane(group, cell, dti_lowest(group)))) >= 8;
+  const uint32_t crowd = 8;
+  return dti_count(group) >= crowd &&
+         dti_count(dti_ballot(group, cell == dti_from_lane(group, cell, dti_lowest(group)))) >=
+             crowd;
 }
 
 /* Sums the terms of the lanes that share a cell, and adds that sum. */
