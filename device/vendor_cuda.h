@@ -119,5 +119,22 @@ DTI_INLINE uint64_t gpu_compare_and_swap(uint64_t *word, uint64_t expected, uint
 }
 DTI_INLINE void gpu_raise(uint32_t *word, uint32_t n) { atomicMax(word, n); }
 
+/* Adds to two floats in global memory that are aligned as one, and gives their old values. */
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+#define GPU_ADDS_PAIRS true /* whether that costs no more than one add */
+DTI_INLINE void gpu_fetch_add_pair(float *cells, float first, float second, float *old) {
+  asm volatile("atom.global.add.v2.f32 {%0, %1}, [%2], {%3, %4};"
+               : "=f"(old[0]), "=f"(old[1])
+               : "l"(cells), "f"(first), "f"(second)
+               : "memory");
+}
+#else
+#define GPU_ADDS_PAIRS false
+DTI_INLINE void gpu_fetch_add_pair(float *cells, float first, float second, float *old) {
+  old[0] = atomicAdd(cells, first);
+  old[1] = atomicAdd(cells + 1, second);
+}
+#endif
+
 #endif
 #endif

@@ -9,7 +9,7 @@
 DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
   const neural_field *f = (const neural_field *)data;
   const dt_real at[] = {dt_value(point[0]), dt_value(point[1]), dt_value(point[2])};
-  dt_var features[FIELD_WIDTH];
+  dt_var features[FIELD_INPUTS];
   BENCH_NO_UNROLL
   for (int level = 0; level < FIELD_LEVELS; level++) {
     const field_cell cell = field_cell_of(f, level, at);

@@ -61,6 +61,14 @@ DTI_INLINE uint32_t *occupied_word(const spill_area *spill, uint32_t group) {
   return occupied;
 }
 
+/* The bits of the group that an id lies in. */
+DTI_INLINE uint32_t occupied_bits(const spill_area *spill, uint32_t id) {
+  uint32_t group = id / 32 + 1;
+  return !spill->group           ? 0
+         : group == spill->group ? spill->occupied
+                                 : *occupied_word(spill, group);
+}
+
 DTI_INLINE void select_group(spill_area *spill, uint32_t id) {
   uint32_t group = id / 32 + 1;
   if (group == spill->group)
@@ -114,10 +122,7 @@ DTI_INLINE void bring_near(const dti_sweep *sweep, spill_area *spill, char *colu
                            uint32_t end) {
   if (dti_all(DTI_ALL_LANES, spill->group == 0))
     return;
-  uint32_t group = first / 32 + 1, base = first / 32 * 32;
-  uint32_t occupied = !spill->group           ? 0
-                      : group == spill->group ? spill->occupied
-                                              : *occupied_word(spill, group);
+  uint32_t base = first / 32 * 32, occupied = occupied_bits(spill, first);
   occupied &= (~0U << (first - base)) & (~0U >> (base + 32 - end));
   for (uint32_t any = gpu_warp_or(occupied); any;) {
     /* Several loads at once, or each would wait out the memory's latency alone. */

@@ -29,6 +29,8 @@ typedef struct {
 
 static_assert(sizeof(decoded) == DTI_DECODED_BYTES, "the host sizes shared memory by this");
 
+DTI_INLINE decoded idle_record(void) { return {{DTI_OP_LINK | DTI_CARRY, DTI_ALL_LANES}, {0, 0}}; }
+
 /* What decoding puts into the code, in place of the step and the address. */
 #define HEADER_FLAGS ((1U << DTI_STEP_SHIFT) - 1)
 #define INDIRECT (1U << 8)  /* of a link: an operand may be far, or share a row */

@@ -9,17 +9,20 @@
 #include "devtape/private/format/product_records.h"
 #include "records.h"
 
-/* The adjoints that a lane has registers for. */
-#define MOST_OUTPUTS 16U
 #define HALF_WARP (DTI_WARP / 2)
-#define STAGED_QUADS (DTI_WARP * DTI_DECODED_BYTES / (uint32_t)sizeof(dti_quad))
 
-/* Outputs of a record whose adjoints are in the window together. */
+/* The inputs whose sums a lane has registers for, and how many rows of their quads fit the room of
+ * the decoded batch. */
+#define MOST_INPUTS 16U
+#define STAGED_ROWS (DTI_WARP * DTI_DECODED_BYTES / (MOST_INPUTS * (uint32_t)sizeof(dti_quad)))
+
+/* Outputs of a record, or tangents of outputs, whose adjoints are in the window together. */
 typedef struct {
   const dti_product_record *record;
-  uint32_t mask, outputs, inputs, parts;
+  uint32_t mask, inputs, parts;
   uint32_t first, count; /* among the record's outputs */
   uint32_t first_id;
+  bool tangents;
 } output_span;
 
 /* The adjoints of an id, by lane. */
@@ -37,12 +40,27 @@ DTI_INLINE dti_part_offsets offsets_of(const output_span *span) {
   return dti_offsets_of_parts(span->parts, span->inputs, dti_count(span->mask));
 }
 
-/* Where the gradients of an array go, from an element on. */
+DTI_INLINE uint32_t offset_of_values(const output_span *span) {
+  return span->tangents ? offsets_of(span).tangents : offsets_of(span).values;
+}
+
+DTI_INLINE void prefetch_part(const dti_sweeper *s, const output_span *span, uint32_t from,
+                              uint32_t to) {
+  if (s->sweep->prefetch)
+    gpu_prefetch_spans(span->record, from, dti_lane() ? 0 : to - from);
+}
+
+/* Where the gradients of an array go, from an element on. One lane looks it up, since at the start
+ * of a sweep all that do so compete for one word. */
 DTI_INLINE lookup gradients_from(dti_sweeper *s, uint64_t element) {
   uint32_t slot = dti_slot_of_element(element);
-  if (s->last_array.key != 2 * slot + 1)
+  if (dti_lane() == 0 && s->last_array.key != 2 * slot + 1)
     s->last_array = look_up(s->sweep, slot, true, s->worker);
-  lookup found = s->last_array;
+  uint64_t address = (uintptr_t)s->last_array.gradients;
+  address = dti_pair(dti_from_lane(DTI_ALL_LANES, dti_high(address), 0),
+                     dti_from_lane(DTI_ALL_LANES, (uint32_t)address, 0));
+  lookup found = {2 * slot + 1, dti_from_lane(DTI_ALL_LANES, s->last_array.flags, 0),
+                  (char *)(uintptr_t)address};
   found.gradients =
       (found.flags & IN_SHARED ? s->shared : found.gradients) +
       dti_index_of_element(element) * (found.flags & IN_COPY ? sizeof(double) : sizeof(dt_real));
@@ -95,7 +113,7 @@ DTI_INLINE void hold_values(const dt_real *row, uint32_t mask, uint32_t first, d
   }
 }
 
-/* The plain sums below are NaN where a zero factor should have won. These then take their place. */
+/* A plain sum is NaN where a zero factor should have won. This then takes its place. */
 DTI_INLINE dt_real careful_sum_over_half(const dt_real *g, const dt_real *row, uint32_t mask,
                                          uint32_t first) {
   dt_real sum = 0;
@@ -103,17 +121,6 @@ DTI_INLINE dt_real careful_sum_over_half(const dt_real *g, const dt_real *row, u
   for (uint32_t lane = first; lane < first + HALF_WARP; lane++) {
     dt_real x = mask >> lane & 1 ? row[dti_count(mask & ((1U << lane) - 1))] : 0;
     sum += dti_contributes(g[lane], x) ? g[lane] * x : 0;
-  }
-  return sum;
-}
-
-template <uint32_t HOLDS>
-DTI_INLINE dt_real careful_sum_over_outputs(const dt_real *g, const dti_quad *column) {
-  dt_real sum = 0;
-  DTI_UNROLL
-  for (uint32_t k = 0; k < HOLDS; k++) {
-    dt_real weight = g[k] != 0 ? dti_weight_in(column, k) : 0;
-    sum += weight != 0 ? weight * g[k] : 0;
   }
   return sum;
 }
@@ -141,7 +148,7 @@ DTI_INLINE void add_to_weights(dti_sweeper *s, const output_span *span) {
   for (uint32_t first = 0; first < span->inputs; first += HALF_WARP) {
     uint32_t input = first + dti_lane() % HALF_WARP;
     bool has_input = input < span->inputs;
-    const dt_real *row = part_at<dt_real>(span, offsets_of(span).values) +
+    const dt_real *row = part_at<dt_real>(span, offset_of_values(span)) +
                          (has_input ? input : first) * dti_count(span->mask);
     size_t index = (size_t)input * shape->input_step + (half ? step : 0);
     dti_quad x[HALF_WARP / DTI_QUAD];
@@ -159,133 +166,191 @@ DTI_INLINE void add_to_weights(dti_sweeper *s, const output_span *span) {
   }
 }
 
-/* Takes the lane's adjoints of the outputs, as HOLDS numbers from the start of a quad on. */
-template <uint32_t HOLDS>
-DTI_INLINE void take_outputs(dti_sweeper *s, const output_span *span, dt_real *g) {
-  uint32_t skipped = span->first % DTI_QUAD;
+/* Adds the terms of the four outputs from `first` on to the sums of the inputs. Lane k has the place
+ * of output k's adjoint, or FAR_PLACE if that is not in the span. */
+template <bool CAREFUL>
+DTI_INLINE void add_quads(const dti_sweeper *s, uint32_t places, uint32_t first,
+                          const dti_quad *staged, dt_real *sums) {
+  dti_quad g;
   DTI_UNROLL
-  for (uint32_t k = 0; k < HOLDS; k++) {
-    g[k] = 0;
-    if (k - skipped < span->count) {
-      dt_real *adjoint = adjoint_at(s, row_of(s->sweep, span->first_id + k - skipped) * ROW_BYTES);
-      g[k] = *adjoint;
-      *adjoint = 0;
-    }
+  for (uint32_t j = 0; j < DTI_QUAD; j++) {
+    uint32_t place = dti_from_lane(DTI_ALL_LANES, places, first + j);
+    g.at[j] = place & FAR_PLACE ? 0 : *adjoint_at(s, place);
+  }
+  DTI_UNROLL
+  for (uint32_t k = 0; k < MOST_INPUTS; k++) {
+    dti_quad weights = staged[k];
+    DTI_UNROLL
+    for (uint32_t j = 0; j < DTI_QUAD; j++)
+      if (!CAREFUL || dti_contributes(g.at[j], weights.at[j]))
+        sums[k] = DTI_MATH(fma)(weights.at[j], g.at[j], sums[k]);
   }
 }
 
-template <uint32_t HOLDS>
-DTI_INLINE dt_real sum_over_outputs(const dt_real *g, const dti_quad *column) {
-  dt_real sums[2] = {0, 0};
-  DTI_UNROLL
-  for (uint32_t k = 0; k < HOLDS; k += DTI_QUAD) {
-    dti_quad weights = column[k / DTI_QUAD];
-    DTI_UNROLL
-    for (uint32_t j = 0; j < DTI_QUAD; j++)
-      sums[j % 2] = DTI_MATH(fma)(weights.at[j], g[k + j], sums[j % 2]);
+/* W' g for the inputs from `first` on. The weights pass through the room of the decoded batch, and
+ * are fetched a round ahead. Returns whether the sums of all lanes are numbers. */
+template <bool CAREFUL>
+DTI_INLINE bool sum_over_outputs(const dti_sweeper *s, const output_span *span, uint32_t first,
+                                 dti_quad *results) {
+  uint32_t skipped = span->first % DTI_QUAD, rows = dti_quads_for(skipped + span->count);
+  uint32_t output = dti_lane() - skipped, input = first + dti_lane() % MOST_INPUTS;
+  uint32_t places =
+      output < span->count ? row_of(s->sweep, span->first_id + output) * ROW_BYTES : FAR_PLACE;
+  uint32_t ahead = dti_lane() / MOST_INPUTS;
+  uint32_t to_fetch = input < span->inputs && ahead < STAGED_ROWS ? rows - ahead : 0;
+  const dti_quad *next = part_at<dti_quad>(span, offsets_of(span).matrix) +
+                         ((span->first / DTI_QUAD + ahead) * span->inputs + input);
+  dti_quad *staged = (dti_quad *)s->batch, weights = {};
+  if (to_fetch)
+    weights = gpu_load_struct_once(next);
+  dt_real sums[MOST_INPUTS] = {}, total = 0;
+  DTI_NO_UNROLL
+  for (uint32_t row = 0; row < rows; row++) {
+    if (row % STAGED_ROWS == 0) {
+      dti_warp_barrier();
+      if (ahead < STAGED_ROWS)
+        staged[dti_lane()] = weights;
+      dti_warp_barrier();
+      next += STAGED_ROWS * span->inputs;
+      if (row + STAGED_ROWS < to_fetch)
+        weights = gpu_load_struct_once(next);
+    }
+    add_quads<CAREFUL>(s, places, row * DTI_QUAD, staged + row % STAGED_ROWS * MOST_INPUTS, sums);
   }
-  dt_real sum = sums[0] + sums[1];
-  return DTI_RARELY(isnan(sum)) ? careful_sum_over_outputs<HOLDS>(g, column) : sum;
+  DTI_UNROLL
+  for (uint32_t k = 0; k < MOST_INPUTS; k++) {
+    results[first / DTI_QUAD + k / DTI_QUAD].at[k % DTI_QUAD] = sums[k];
+    total += sums[k];
+  }
+  return dti_all(DTI_ALL_LANES, !isnan(total));
+}
+
+/* The lane's cells in four rows of scales or bends. Without rows they are 1. */
+DTI_INLINE dti_quad fetch_factors(const dt_real *cells, uint32_t lanes, uint32_t first,
+                                  uint32_t rows) {
+  dti_quad factors;
+  DTI_UNROLL
+  for (uint32_t k = 0; k < DTI_QUAD; k++)
+    factors.at[k] = first + k < rows ? cells[(first + k) * lanes] : 1;
+  return factors;
 }
 
 DTI_INLINE uint32_t place_of_input(const dti_sweeper *s, const output_span *span, uint32_t id) {
   return place_of(s->sweep, operand_of(s->sweep, id, span->first_id - span->first), span->first_id);
 }
 
-/* The lane's share of the weights of the inputs from `first` on, which take QUADS each. */
-template <uint32_t QUADS>
-DTI_INLINE dti_quad fetch_weights(const output_span *span, uint32_t first) {
-  uint32_t input = first + dti_lane() / QUADS, quad = span->first / DTI_QUAD + dti_lane() % QUADS;
-  uint32_t quads = dti_quads_for(span->outputs);
-  dti_quad weights = {};
-  if (input < span->inputs && quad < quads && dti_lane() < STAGED_QUADS)
-    weights = gpu_load_struct_once(part_at<dti_quad>(span, offsets_of(span).matrix) +
-                                   input * quads + quad);
-  return weights;
-}
-
-/* Hands the adjoints of the outputs on to the inputs, whose rows may be those that the outputs had.
- * The weights pass through the room of the decoded batch, and are fetched a round ahead. */
-template <uint32_t HOLDS> DTI_INLINE void add_to_inputs(dti_sweeper *s, const output_span *span) {
-  constexpr uint32_t QUADS = HOLDS / DTI_QUAD, A_ROUND = STAGED_QUADS / QUADS;
-  dt_real g[HOLDS];
-  take_outputs<HOLDS>(s, span, g);
-  if (!(span->parts & DTI_PART_IDS))
-    return;
-  uint32_t lanes = dti_count(span->mask), inputs = span->inputs;
+/* Adds the sums to the adjoints of the inputs or of their tangents, times their scales. With
+ * `bends` it takes those. */
+DTI_INLINE void hand_on(dti_sweeper *s, const output_span *span, bool bends, const dti_quad *sums) {
+  uint32_t lanes = dti_count(span->mask), inputs = span->inputs, rank = dti_rank(span->mask);
   bool present = span->mask >> dti_lane() & 1, own_ids = span->parts & DTI_PART_LANE_IDS;
-  bool scaled = present && span->parts & DTI_PART_SCALES;
-  const uint32_t *ids = part_at<uint32_t>(span, sizeof(dti_product_record));
-  const dt_real *scales = part_at<dt_real>(span, offsets_of(span).scales);
-  uint32_t cell = dti_rank(span->mask);
-  dti_quad *staged = (dti_quad *)s->batch, weights = fetch_weights<QUADS>(span, 0);
-  dt_real next_scale = scaled ? scales[cell] : 1;
+  uint32_t rows = present && (bends || span->parts & DTI_PART_SCALES) ? inputs : 0;
+  const uint32_t *ids = part_at<uint32_t>(span, sizeof(dti_product_record)) +
+                        (span->tangents && !bends ? dti_ids_of_values(span->parts, inputs, lanes) : 0);
+  const dt_real *cells =
+      part_at<dt_real>(span, bends ? offsets_of(span).bends : offsets_of(span).scales) + rank;
+  dti_quad next = fetch_factors(cells, lanes, 0, rows), next_sums = sums[0];
   uint32_t places = place_of_input(s, span, !own_ids && dti_lane() < inputs ? ids[dti_lane()] : 0);
   DTI_NO_UNROLL
-  for (uint32_t input = 0; input < inputs; input++, cell += lanes) {
-    if (input % A_ROUND == 0) {
-      dti_warp_barrier();
-      if (dti_lane() < STAGED_QUADS)
-        staged[dti_lane()] = weights;
-      dti_warp_barrier();
-      weights = fetch_weights<QUADS>(span, input + A_ROUND);
+  for (uint32_t first = 0; first < inputs; first += DTI_QUAD) {
+    dti_quad factors = next, g = next_sums;
+    if (first + DTI_QUAD < inputs)
+      next_sums = sums[first / DTI_QUAD + 1];
+    next = fetch_factors(cells, lanes, first + DTI_QUAD, rows);
+    DTI_UNROLL
+    for (uint32_t k = 0; k < DTI_QUAD; k++) {
+      uint32_t input = first + k, place = dti_from_lane(DTI_ALL_LANES, places, input);
+      if (DTI_RARELY(own_ids))
+        place = place_of_input(s, span, present && input < inputs ? ids[input * lanes + rank] : 0);
+      s->g = g.at[k];
+      if (input < inputs && dti_contributes(s->g, factors.at[k]))
+        add_anywhere(s, place, factors.at[k]);
     }
-    dt_real scale = next_scale;
-    if (scaled && input + 1 < inputs)
-      next_scale = scales[cell + lanes];
-    uint32_t place = dti_from_lane(DTI_ALL_LANES, places, input);
-    if (DTI_RARELY(own_ids))
-      place = place_of_input(s, span, present ? ids[cell] : 0);
-    s->g = sum_over_outputs<HOLDS>(g, staged + input % A_ROUND * QUADS);
-    if (dti_contributes(s->g, scale))
-      add_anywhere(s, place, scale);
+  }
+}
+
+DTI_INLINE void clear_outputs(const dti_sweeper *s, const output_span *span) {
+  DTI_UNROLL_BY_2
+  for (uint32_t id = span->first_id; id < span->first_id + span->count; id++)
+    *adjoint_at(s, row_of(s->sweep, id) * ROW_BYTES) = 0;
+}
+
+/* The rows of the inputs may be those that the outputs had, so all sums come first. */
+DTI_INLINE void add_to_inputs(dti_sweeper *s, const output_span *span) {
+  dti_quad sums[DTI_TILE_INPUTS / DTI_QUAD];
+  bool bends = span->tangents && span->parts & DTI_PART_BENDS;
+  prefetch_part(s, span, 0, bends ? offsets_of(span).values : offsets_of(span).bends);
+  DTI_NO_UNROLL
+  for (uint32_t first = 0; first < span->inputs; first += MOST_INPUTS)
+    if (DTI_RARELY(!sum_over_outputs<false>(s, span, first, sums)))
+      sum_over_outputs<true>(s, span, first, sums);
+  clear_outputs(s, span);
+  DTI_NO_UNROLL
+  for (uint32_t turns = bends ? 2 : 1; turns; turns--)
+    hand_on(s, span, turns == 2, sums);
+}
+
+/* bring_near for ids of which most have a far adjoint. It waits for memory once for many. */
+DTI_INLINE void bring_all_near(dti_sweeper *s, uint32_t first, uint32_t end) {
+  constexpr uint32_t AT_ONCE = DTI_IS_FLOAT ? 16 : 8;
+  const spill_area *spill = &s->spill;
+  if (dti_all(DTI_ALL_LANES, spill->group == 0))
+    return;
+  uint64_t words = dti_pair(first / 32 == (end - 1) / 32 ? 0 : occupied_bits(spill, end - 1),
+                            occupied_bits(spill, first));
+  uint32_t occupied = (uint32_t)(words >> first % 32) & ~0U >> (first + 32 - end);
+  DTI_NO_UNROLL
+  for (; !dti_all(DTI_ALL_LANES, occupied == 0); first += AT_ONCE, occupied >>= AT_ONCE) {
+    dt_real terms[AT_ONCE];
+    DTI_UNROLL
+    for (uint32_t k = 0; k < AT_ONCE; k++)
+      terms[k] =
+          occupied >> k & 1 ? gpu_load_fresh(spill->cells + (size_t)(first + k) * spill->lanes) : 0;
+    DTI_UNROLL
+    for (uint32_t k = 0; k < AT_ONCE; k++)
+      if (occupied >> k & 1)
+        *adjoint_at(s, row_of(s->sweep, first + k) * ROW_BYTES) += terms[k];
   }
 }
 
 DTI_INLINE void reverse_span(dti_sweeper *s, const output_span *span) {
+  uint32_t values = offset_of_values(span), matrix = offsets_of(span).matrix;
+  uint32_t row_bytes = span->parts & DTI_PART_IDS ? span->inputs * (uint32_t)sizeof(dti_quad) : 0;
+  prefetch_part(s, span, values, values + offsets_of(span).tangents - offsets_of(span).values);
+  prefetch_part(s, span, matrix + span->first / DTI_QUAD * row_bytes,
+                matrix + dti_quads_for(span->first + span->count) * row_bytes);
+  bring_all_near(s, span->first_id, span->first_id + span->count);
   dti_warp_barrier();
-  if (span->parts & DTI_PART_BIASES)
+  if (span->parts & DTI_PART_BIASES && !span->tangents)
     add_to_biases(s, span);
   if (span->parts & DTI_PART_WEIGHTS)
     add_to_weights(s, span);
   dti_warp_barrier();
-  if (span->count <= DTI_QUAD)
-    add_to_inputs<DTI_QUAD>(s, span);
+  if (span->parts & DTI_PART_IDS)
+    add_to_inputs(s, span);
   else
-    add_to_inputs<MOST_OUTPUTS>(s, span);
+    clear_outputs(s, span);
   dti_warp_barrier();
 }
 
-/* Reverses as many outputs as the window and the registers hold, back from that of `header`, whose
- * id is end - 1. Returns the id of the first of them. */
+/* Reverses as many outputs as the window holds, back from that of `header`, whose id is end - 1.
+ * Returns the id of the first of them. */
 DTI_INLINE uint32_t reverse_product(dti_sweeper *s, const dti_page *page, dti_header header,
                                     uint32_t end) {
-  uint32_t most = s->sweep->window < MOST_OUTPUTS ? s->sweep->window : MOST_OUTPUTS;
-  uint32_t count = (header.a & (most - 1)) + 1, first = end - count;
   const dti_product_record *record = dti_product_at(page, header.code);
   DTI_IN_GLOBAL(record);
-  output_span span = {record,
-                      header.mask,
-                      record->shape.outputs,
-                      record->shape.inputs,
-                      record->parts,
-                      header.a + 1 - count,
-                      count,
-                      first};
-  if (s->sweep->prefetch)
-    gpu_prefetch_spans(page, dti_rows_offset(page, header.code), dti_lane() ? 0 : header.b);
-  /* bring_near takes ids of one word of occupied bits. */
-  DTI_NO_UNROLL
-  for (uint32_t from = first, to; from < end; from = to) {
-    to = (from | 31) + 1 < end ? (from | 31) + 1 : end;
-    bring_near(s->sweep, &s->spill, s->column, from, to);
-  }
+  bool tangents = header.a >= record->shape.outputs;
+  uint32_t last = header.a - (tangents ? record->shape.outputs : 0);
+  uint32_t most = s->sweep->window < DTI_WARP ? s->sweep->window : DTI_WARP;
+  uint32_t count = (last & (most - 1)) + 1;
+  output_span span = {record,           header.mask, record->shape.inputs, record->parts,
+                      last + 1 - count, count,       end - count,          tangents};
   reverse_span(s, &span);
-  return first;
+  return span.first_id;
 }
 
-#undef MOST_OUTPUTS
 #undef HALF_WARP
-#undef STAGED_QUADS
+#undef MOST_INPUTS
+#undef STAGED_ROWS
 
 #endif

@@ -14,10 +14,9 @@
 #include "unseen_barriers.h"
 
 #ifndef DTI_DETERMINISTIC_SWEEP
+#include "paired_loads.h"
 #include "products.h"
 #endif
-
-DTI_INLINE decoded idle_record(void) { return {{DTI_OP_LINK | DTI_CARRY, DTI_ALL_LANES}, {0, 0}}; }
 
 /* As many records as the registers allow. Idle ones fill up the last group. */
 #ifdef DTI_DETERMINISTIC_SWEEP
@@ -38,7 +37,7 @@ DTI_INLINE void fetch_group(const dti_page *page, const decoded *entry, bool who
 }
 
 /* Fetches the rows of a few records at once, and then reverses them. */
-template <batch_kind KIND>
+template <batch_kind KIND, bool PAIRS = false>
 DTI_INLINE void reverse_batch(dti_sweeper *s, const dti_page *page, uint32_t count, bool whole) {
   constexpr int GROUP = KIND == OF_ANY_RECORDS ? FETCHED_AT_ONCE / 2 : FETCHED_AT_ONCE;
   DTI_NO_UNROLL
@@ -46,8 +45,15 @@ DTI_INLINE void reverse_batch(dti_sweeper *s, const dti_page *page, uint32_t cou
     fetched rows[GROUP];
     fetch_group<KIND, GROUP>(page, entry, whole, rows);
     DTI_UNROLL
-    for (int k = 0; k < GROUP; k++)
+    for (int k = 0; k < GROUP; k++) {
+#ifndef DTI_DETERMINISTIC_SWEEP
+      if (PAIRS && is_pair(rows[k].code)) {
+        reverse_pair(s, entry + k, rows[k]);
+        continue;
+      }
+#endif
       reverse_fetched<KIND>(s, entry + k, rows[k]);
+    }
   }
 }
 
@@ -65,6 +71,7 @@ DTI_INLINE uint32_t first_thread(const dti_sweeper *s) {
 
 /* Sweeps the ids from `first` to `end`, whose headers start at `headers`. Lane k decodes the k-th
  * from the end. */
+template <bool PAIRS>
 DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_header *headers,
                             uint32_t first, uint32_t end) {
   uint32_t count = end - first, lane = dti_lane();
@@ -79,13 +86,16 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   shorten_link(s->sweep, &own, end - 1 - lane, first);
   s->first_id = first;
   s->last_id = end - 1;
+#else
+  if (PAIRS)
+    pair_loads(s->sweep, &own, lane < count ? headers[count - 1 - lane].code : 0, end - 1 - lane);
 #endif
   s->batch[lane] = own;
   bring_near(s->sweep, &s->spill, s->column, first, end);
   dti_warp_barrier();
   bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
   if (dti_all(DTI_ALL_LANES, is_common(own.rows.code)))
-    reverse_batch<OF_ANY_LANES>(s, page, count, whole);
+    reverse_batch<OF_ANY_LANES, PAIRS>(s, page, count, whole);
   else
     reverse_batch<OF_ANY_RECORDS>(s, page, count, whole);
   dti_warp_barrier();
@@ -111,7 +121,7 @@ DTI_INLINE uint32_t sweep_beside_products(dti_sweeper *s, const dti_page *page,
   headers += left;
   first += left;
 #endif
-  sweep_batch(s, page, headers, first, end);
+  sweep_batch<DTI_IS_FLOAT>(s, page, headers, first, end);
   return first;
 }
 
@@ -131,7 +141,7 @@ template <bool PRODUCTS> DTI_INLINE void sweep_stream(dti_sweeper *s, dti_page l
       if (PRODUCTS)
         first = sweep_beside_products(s, link.page, headers + (first - link.first), first, end);
       else
-        sweep_batch(s, link.page, headers + (first - link.first), first, end);
+        sweep_batch<false>(s, link.page, headers + (first - link.first), first, end);
 #ifndef DTI_DETERMINISTIC_SWEEP
       bool due = PRODUCTS ? (first - 1) / DTI_LONG_SUM != (end - 1) / DTI_LONG_SUM
                           : first % DTI_LONG_SUM == 0;

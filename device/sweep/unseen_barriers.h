@@ -31,6 +31,8 @@ DTI_INLINE bool clashes(uint32_t touches) {
  */
 DTI_INLINE void note_factors(const dti_product_record *record, uint32_t output, uint32_t *words) {
   const dti_tile_shape *shape = &record->shape;
+  if (output >= shape->outputs) /* a tangent has the factors of its value */
+    return;
   uint32_t touch = touch_of(DTI_OP_LOAD, dti_gpu_thread(0) / DTI_WARP);
   if (record->parts & DTI_PART_WEIGHTS && dti_lane() < shape->inputs &&
       dti_slot_of_element(shape->first_weight) == DTI_SHARED_SLOT)

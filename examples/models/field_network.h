@@ -74,10 +74,9 @@ DT_FN void field_layer(dt_thread *t, const neural_field *f, size_t first, int ou
   dt_matvec_bias(t, f->weights, first, outputs, inputs, f->weights, biases, x, y);
 }
 
-/* x starts with the features, and has room for a layer. */
-DT_FN dt_var field_network(dt_thread *t, const neural_field *f, dt_var *x) {
-  dt_var y[FIELD_WIDTH];
-  field_layer(t, f, FIELD_FIRST, FIELD_WIDTH, FIELD_INPUTS, x, y);
+DT_FN dt_var field_network(dt_thread *t, const neural_field *f, const dt_var *features) {
+  dt_var x[FIELD_WIDTH], y[FIELD_WIDTH];
+  field_layer(t, f, FIELD_FIRST, FIELD_WIDTH, FIELD_INPUTS, features, y);
   for (int k = 0; k < FIELD_WIDTH; k++)
     y[k] = dt_softplus(t, y[k]);
   field_layer(t, f, FIELD_SECOND, FIELD_WIDTH, FIELD_WIDTH, y, x);
@@ -88,9 +87,9 @@ DT_FN dt_var field_network(dt_thread *t, const neural_field *f, dt_var *x) {
 }
 
 DT_FN dt_var field_at(dt_thread *t, const neural_field *f, const dt_real *point) {
-  dt_var x[FIELD_WIDTH];
-  field_features(t, f, point, x);
-  return field_network(t, f, x);
+  dt_var features[FIELD_INPUTS];
+  field_features(t, f, point, features);
+  return field_network(t, f, features);
 }
 
 typedef struct {

@@ -43,36 +43,56 @@ DTI_INLINE void add_to_weights(dti_sweeper *s, dti_tile_shape shape, const dt_re
   }
 }
 
-DTI_INLINE double sum_over_outputs(const dti_quad *column, const dt_real *g, uint32_t outputs) {
+DTI_INLINE double sum_over_outputs(const dti_product_record *record, size_t input,
+                                   const dt_real *g) {
+  const dti_quad *column = (const dti_quad *)record->matrix + input;
   double sum = 0;
-  for (uint32_t k = 0; k < outputs; k++) {
-    dt_real weight = dti_weight_in(column, k);
+  for (uint32_t k = 0; k < record->shape.outputs; k++) {
+    dt_real weight = column[(size_t)(k / DTI_QUAD) * record->shape.inputs].at[k % DTI_QUAD];
     sum += dti_contributes(g[k], weight) ? (double)g[k] * (double)weight : 0;
   }
   return sum;
 }
 
-/* The first output has the id `first`. */
-static void reverse_product(dti_sweeper *s, const dti_product_record *record, uint32_t first) {
+DTI_INLINE const dt_real *part_at(const dti_product_record *record, uint32_t offset) {
+  return (const dt_real *)((const char *)record + offset);
+}
+
+DTI_INLINE void add_to_input(dti_sweeper *s, uint32_t first, uint32_t id, double sum,
+                             dt_real factor) {
+  add_to_operand(s, &(dti_record){.id = first}, id,
+                 sum != 0 && factor != 0 ? (dt_real)(sum * (double)factor) : 0);
+}
+
+/* Reverses the values of the outputs, or their tangents. */
+static void reverse_outputs(dti_sweeper *s, const dti_product_record *record, uint32_t first,
+                            bool tangents) {
   const dti_tile_shape shape = record->shape;
-  dti_part_offsets at = dti_offsets_of_parts(record->parts, shape.inputs, 1);
-  const uint32_t *ids = (const uint32_t *)(record + 1);
-  const dt_real *scales = (const dt_real *)((const char *)record + at.scales);
-  const dti_quad *matrix = record->matrix;
+  const uint32_t parts = record->parts, *ids = (const uint32_t *)(record + 1);
+  const dti_part_offsets at = dti_offsets_of_parts(parts, shape.inputs, 1);
   dt_real g[DTI_TILE_OUTPUTS];
   for (uint32_t output = 0; output < shape.outputs; output++) {
-    g[output] = dti_take_adjoint(s, &(dti_record){.id = first + output});
-    if (record->parts & DTI_PART_BIASES)
+    const uint32_t id = first + (tangents ? shape.outputs : 0) + output;
+    g[output] = dti_take_adjoint(s, &(dti_record){.id = id});
+    if (parts & DTI_PART_BIASES && !tangents)
       add_to_factor(s, shape.first_bias + output, g[output]);
   }
-  if (record->parts & DTI_PART_WEIGHTS)
-    add_to_weights(s, shape, g, (const dt_real *)((const char *)record + at.values));
-  for (size_t k = 0; record->parts & DTI_PART_IDS && k < shape.inputs; k++) {
-    double sum = sum_over_outputs(matrix + k * dti_quads_for(shape.outputs), g, shape.outputs);
-    double scale = record->parts & DTI_PART_SCALES ? (double)scales[k] : 1;
-    add_to_operand(s, &(dti_record){.id = first}, ids[k],
-                   sum != 0 && scale != 0 ? (dt_real)(sum * scale) : 0);
+  if (parts & DTI_PART_WEIGHTS)
+    add_to_weights(s, shape, g, part_at(record, tangents ? at.tangents : at.values));
+  for (size_t k = 0; parts & DTI_PART_IDS && k < shape.inputs; k++) {
+    const double sum = sum_over_outputs(record, k, g);
+    add_to_input(s, first, ids[(tangents ? shape.inputs : 0) + k], sum,
+                 parts & DTI_PART_SCALES ? part_at(record, at.scales)[k] : 1);
+    if (tangents && parts & DTI_PART_BENDS)
+      add_to_input(s, first, ids[k], sum, part_at(record, at.bends)[k]);
   }
+}
+
+/* The first output has the id `first`. */
+static void reverse_product(dti_sweeper *s, const dti_product_record *record, uint32_t first) {
+  if (record->parts & DTI_PART_TANGENTS)
+    reverse_outputs(s, record, first, true);
+  reverse_outputs(s, record, first, false);
 }
 
 #endif

@@ -28,7 +28,7 @@ static void count_inputs(counter *c, const dti_read_record *record) {
   if (record->header.a || !(product->parts & DTI_PART_IDS))
     return;
   uint32_t cells = product->parts & DTI_PART_LANE_IDS ? record->lanes : 1;
-  for (uint32_t k = 0; k < product->shape.inputs * cells; k++)
+  for (uint32_t k = 0; k < dti_ids_a_variable(product->parts) * product->shape.inputs * cells; k++)
     count_operand(c, ids[k], record->id, record->lanes / cells);
 }
 

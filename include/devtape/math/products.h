@@ -117,6 +117,13 @@ DTI_INLINE void dti_multiply(dt_thread *t, const dt_array *w, size_t first, int 
                    x,
                    y};
   /* Arithmetic on the address of a variable keeps it out of the registers. */
+#if DTI_HAS_SECOND_ORDER
+  if (dti_multiplies_copies(t, &p)) {
+    dti_fault_if(t, x == y, DTI_FAULT_PRODUCT_IN_PLACE, 0);
+    dti_multiply_copies(&p, x != y && p.weights.inside && p.biases.inside);
+    return;
+  }
+#endif
   bool unrolled = dti_needs_straight_code(t) && weights <= DTI_MOST_UNROLLED_WEIGHTS;
   bool overlaps = unrolled ? weights && x == y : dti_overlaps(&p);
   dti_fault_if(t, overlaps, DTI_FAULT_PRODUCT_IN_PLACE, 0);

@@ -206,4 +206,10 @@ DTI_INLINE uint64_t gpu_compare_and_swap(uint64_t *word, uint64_t expected, uint
 }
 DTI_INLINE void gpu_raise(uint32_t *word, uint32_t n) { emulate_raise(word, n); }
 
+#define GPU_ADDS_PAIRS true
+DTI_INLINE void gpu_fetch_add_pair(float *cells, float first, float second, float *old) {
+  old[0] = dti_fetch_add_f32(cells, first);
+  old[1] = dti_fetch_add_f32(cells + 1, second);
+}
+
 #endif

@@ -1,109 +1,120 @@
 /* A product of a matrix and a vector that have tangents. The tangent of y = W x + b is the sum of
- * two more products: W times the tangent of x, and the tangents of W and b with x. Each has the
- * usual records. */
+ * two more products. W times the tangent of x shares the records of y. The tangents of W and b with
+ * x have records of their own. */
 #ifndef DEVTAPE_MODES_DUAL_PRODUCT_H
 #define DEVTAPE_MODES_DUAL_PRODUCT_H
 
 #include "dual.h"
-#include "product.h"
+#include "dual_rows.h"
 
-/* What a tile is multiplied with. The first product of all finds y without tangents. */
-enum dti_tangent_part { DTI_FIRST_OF_TANGENTS, DTI_OF_TANGENTS, DTI_OF_VALUES };
-
-/* Adds a tile's product with the values of x, or with their tangents, to the tangents of y. As in
- * dti_multiply_short_rows, x is in registers. `biases` may be NULL. */
-DTI_INLINE void dti_add_rows(const dti_tile *tile, const dt_var *in, uint32_t part,
-                             const dt_real *biases, bool aligned, dt_var *y) {
-  const dti_tile_shape shape = tile->shape;
-  const dt_real *row = tile->weights;
-  dt_real x[DTI_TILE_INPUTS];
-  DTI_UNROLL
-  for (uint32_t k = 0; k < DTI_TILE_INPUTS; k++)
-    x[k] = k >= shape.inputs ? 0 : *(part == DTI_OF_VALUES ? &in[k].dti_value : &in[k].dti_tangent);
-  DTI_NO_UNROLL
-  for (uint32_t output = 0; output < shape.outputs; output += 2) {
-    const uint32_t last = output + (output + 1 < shape.outputs);
-    const dt_real *const rows[] = {row + (size_t)output * shape.output_step,
-                                   row + (size_t)last * shape.output_step};
-    dt_real before[2] = {0, 0}, sums[2];
-    if (part != DTI_FIRST_OF_TANGENTS) {
-      before[0] = y[output].dti_tangent + (biases ? biases[output] : 0);
-      before[1] = y[last].dti_tangent + (biases ? biases[last] : 0);
-    }
-    dti_multiply_two_rows(rows, shape.input_step, shape.inputs, DTI_TILE_INPUTS, aligned, x, sums);
-    y[output].dti_tangent = before[0] + sums[0];
-    y[last].dti_tangent = before[1] + sums[1];
+/* Gives n outputs the ids of a record with tangents, from `id` on. With 0 they get none. */
+DTI_INLINE void dti_set_dual_ids(uint32_t id, uint32_t n, dt_var *y) {
+  DTI_UNROLL_BY_2
+  for (uint32_t k = 0; k < n; k++) {
+    y[k].dti_scale = id ? 1 : 0;
+    y[k].dti_id = id ? id + k : 0;
+    y[k].dti_tangent_id = id ? id + n + k : 0;
+    y[k].dti_bend = 0;
   }
 }
 
-/* `x` is the tile's. Were it read from there, nvcc would read it again for each input. */
-DTI_OUTLINE void dti_add_tile_to_tangents(const dti_tile *tile, const dt_var *x, uint32_t part,
-                                          const dt_real *biases, dt_var *y) {
-  dti_fetch_matrix(tile->weights, (size_t)tile->shape.outputs * tile->shape.inputs);
-  if (DTI_ON_GPU && tile->shape.input_step == 1 &&
-      (tile->shape.inputs | tile->shape.output_step) % DTI_QUAD == 0 &&
-      (uintptr_t)tile->weights % DTI_PART_ALIGNMENT == 0)
-    dti_add_rows(tile, x, part, biases, true, y);
-  else
-    dti_add_rows(tile, x, part, biases, false, y);
-}
-
-/* The tangents of a tile's inputs as variables. A GPU waits for memory once for a few of them. */
-DTI_INLINE void dti_tangents_of_inputs(dti_stream_handle stream, const dti_tile *tile,
-                                       dt_var *tangents) {
-  const uint32_t last = tile->shape.inputs - 1;
+/* Adds the n variables from `id` on to the derivatives of the tangents of y. */
+DTI_INLINE void dti_add_to_tangent_ids(dti_stream_handle stream, uint32_t id, uint32_t n,
+                                       dt_var *y) {
   DTI_NO_UNROLL
-  for (uint32_t first = 0; first <= last; first += DTI_QUAD) {
-    dti_dual x[DTI_QUAD];
-    DTI_UNROLL
-    for (uint32_t k = 0; k < DTI_QUAD; k++)
-      x[k] = dti_dual_of(tile->x[first + k < last ? first + k : last]);
-    DTI_UNROLL
-    for (uint32_t k = 0; k < DTI_QUAD; k++) {
-      if (first + k > last)
-        continue;
-      const dti_term term = dti_term_of_tangent(stream, x[k]);
-      tangents[first + k].dti_value = x[k].tangent;
-      tangents[first + k].dti_scale = term.scale;
-      tangents[first + k].dti_id = term.id;
-    }
-  }
-}
-
-/* dti_add_tile_to_tangents on the tape. */
-DTI_OUTLINE void dti_record_tile_of_tangents(dti_stream_handle stream, dti_tile tile, uint32_t part,
-                                             dt_var *y) {
-  dt_var tangents[DTI_TILE_INPUTS];
-  if (part != DTI_OF_VALUES) {
-    dti_tangents_of_inputs(stream, &tile, tangents);
-    tile.x = tangents;
-  }
-  const uint32_t id = dti_write_tile(stream, &tile);
-  DTI_NO_UNROLL
-  for (uint32_t k = 0; id && k < tile.shape.outputs; k++) {
-    const dti_link both = {part == DTI_FIRST_OF_TANGENTS ? 0 : y[k].dti_tangent_id, id + k, 1, 1};
+  for (uint32_t k = 0; k < n; k++) {
+    const dti_link both = {y[k].dti_tangent_id, id + k, 1, 1};
     y[k].dti_tangent_id = both.a ? dti_write_one_link(stream, both) : both.b;
   }
 }
 
-/* Adds a product to the tangents of y. With `of_tangents`, it takes the tangents of its inputs, and
- * comes first. */
+/* dti_write_tiles for a product with DTI_PART_TANGENTS. */
+DTI_OUTLINE bool dti_write_dual_tiles(dti_stream_handle stream, const dti_tile *whole, dt_var *y) {
+  if (!dti_few_matrices(whole))
+    return false;
+  DTI_NO_UNROLL
+  for (uint32_t output = 0; output < whole->shape.outputs; output += DTI_TILE_OUTPUTS) {
+    DTI_NO_UNROLL
+    for (uint32_t input = 0; input < whole->shape.inputs; input += DTI_TILE_INPUTS) {
+      const dti_tile tile = dti_tile_from(whole, output, input);
+      const uint32_t n = tile.shape.outputs, id = dti_write_tile(stream, &tile);
+      if (!input) {
+        dti_set_dual_ids(id, n, y + output);
+      } else if (id) {
+        dti_add_tile(stream, id, n, false, y + output);
+        dti_add_to_tangent_ids(stream, id + n, n, y + output);
+      }
+    }
+  }
+  return true;
+}
+
+DTI_OUTLINE void dti_record_tile_in_tangents(dti_stream_handle stream, const dti_tile *tile,
+                                             dt_var *y) {
+  const uint32_t id = dti_write_tile(stream, tile);
+  if (id)
+    dti_add_to_tangent_ids(stream, id, tile->shape.outputs, y);
+}
+
+/* Adds a product with the tangents of its inputs to the tangents of y; or one with their values,
+ * which it also records. */
 DTI_INLINE void dti_add_product_to_tangents(dt_thread *t, const dti_tile *whole, bool of_tangents,
                                             const dt_real *biases, dt_var *y) {
   DTI_NO_UNROLL
   for (uint32_t input = 0; input < whole->shape.inputs; input += DTI_TILE_INPUTS) {
-    const uint32_t part = !of_tangents ? DTI_OF_VALUES
-                          : input      ? DTI_OF_TANGENTS
-                                       : DTI_FIRST_OF_TANGENTS;
     DTI_NO_UNROLL
     for (uint32_t output = 0; output < whole->shape.outputs; output += DTI_TILE_OUTPUTS) {
       const dti_tile tile = dti_tile_from(whole, output, input);
-      dti_add_tile_to_tangents(&tile, tile.x, part, biases && !input ? biases + output : NULL,
-                               y + output);
-      if (dti_dual_records(t))
-        dti_record_tile_of_tangents(t->dti_stream, tile, part, y + output);
+      dti_add_tile_to_tangents(&tile, tile.x, of_tangents,
+                               biases && !input ? biases + output : NULL, y + output);
+      if (dti_dual_records(t) && !of_tangents)
+        dti_record_tile_in_tangents(t->dti_stream, &tile, y + output);
     }
   }
+}
+
+/* y = W x + b with the tangent that x gives it. Returns false as dti_record_product does. */
+DTI_INLINE bool dti_multiply_duals(dt_thread *t, const dti_product *p) {
+  const bool records = dti_dual_records(t);
+  if (records && !dti_announce_product(t))
+    return false;
+  dti_tile whole = dti_whole_tile(p);
+  if (DTI_ON_GPU && p->inputs <= DTI_RUN_OF_TERMS) {
+    dti_run_pairs(p, dti_pairs_in_variables(p->x), dti_pairs_in_variables(p->y));
+    if (!records)
+      dti_set_dual_ids(0, p->outputs, p->y);
+  } else {
+    dti_run_product(t, p);
+    dti_add_product_to_tangents(t, &whole, true, NULL, p->y);
+  }
+  whole.parts |= DTI_PART_TANGENTS;
+  return !records || dti_write_dual_tiles(t->dti_stream, &whole, p->y);
+}
+
+/* Whether dti_multiply_copies serves. In dt_peek_gradient, a variable is only a value and a tangent,
+ * and those fit a GPU's registers as long as no call gets their address. */
+DTI_INLINE bool dti_multiplies_copies(const dt_thread *t, const dti_product *p) {
+  return DTI_ON_GPU && t->dti_mode == DTI_MODE_RUN && t->dti_differentiates && !t->dti_fused.run &&
+         p->inputs - 1 < DTI_RUN_OF_TERMS && p->outputs - 1 < DTI_RUN_OF_TERMS;
+}
+
+/* Unless the product is `sound`, its outputs are NaN. */
+DTI_INLINE void dti_multiply_copies(const dti_product *p, bool sound) {
+  dti_value_and_tangent copies[DTI_RUN_OF_TERMS];
+  const dti_pairs pairs = {(char *)copies, sizeof *copies, sizeof copies->value};
+  DTI_UNROLL
+  for (uint32_t k = 0; k < DTI_RUN_OF_TERMS; k++)
+    if (k < p->inputs)
+      copies[k] = DTI_LITERAL(dti_value_and_tangent, p->x[k].dti_value, p->x[k].dti_tangent);
+  if (sound)
+    dti_run_pairs(p, pairs, pairs);
+  DTI_NO_UNROLL
+  for (uint32_t k = 0; DTI_RARELY(!sound) && k < p->outputs; k++)
+    copies[k] = DTI_LITERAL(dti_value_and_tangent, (dt_real)DTI_NAN, 0);
+  DTI_UNROLL
+  for (uint32_t k = 0; k < DTI_RUN_OF_TERMS; k++)
+    if (k < p->outputs)
+      p->y[k] = dti_with_tangent(copies[k].value, copies[k].tangent);
 }
 
 /* The values of the array, under the name of its companion, and the other way round. */
@@ -134,19 +145,17 @@ DTI_INLINE bool dti_dual_product(dt_thread *t, const dti_product *p) {
     of_values.biases.array = b;
     of_tangents.biases.array = b + 1;
   }
-  if (!records)
-    dti_run_product(t, p);
-  else if (!dti_record_product(t, &of_values))
+  if (!dti_has_tangents(t)) {
+    if (!records)
+      dti_run_product(t, p);
+    return !records || dti_record_product(t, &of_values);
+  }
+  if (!dti_multiply_duals(t, &of_values))
     return false;
-  if (!dti_has_tangents(t))
-    return true;
-  dti_tile whole = dti_whole_tile(&of_values);
-  whole.parts &= ~DTI_PART_BIASES;
-  dti_add_product_to_tangents(t, &whole, true, NULL, p->y);
   if (!weights_move)
     return true;
   const dt_real *biases = biases_move ? b[1].value + p->biases.index : NULL;
-  whole = dti_whole_tile(&of_tangents);
+  const dti_tile whole = dti_whole_tile(&of_tangents);
   dti_settle_range(t, whole.weights, (size_t)p->outputs * p->inputs);
   dti_settle_range(t, biases, biases ? p->outputs : 0);
   dti_add_product_to_tangents(t, &whole, false, biases, p->y);

@@ -212,14 +212,21 @@ DTI_INLINE dti_tile dti_whole_tile(const dti_product *p) {
   return whole;
 }
 
-/* Returns false where each weight must have records of its own. */
-DTI_INLINE bool dti_record_product(dt_thread *t, const dti_product *p) {
+/* Whether the launch takes records of products. If so, its sweep is told to expect them. */
+DTI_INLINE bool dti_announce_product(const dt_thread *t) {
   const dti_launch *launch = &t->dti_info;
   if (launch->long_products)
     return false;
-  const dti_tile whole = dti_whole_tile(p);
   if (launch->flags && dti_load_relaxed(&launch->flags->products) != launch->stamp)
     dti_store_relaxed(&launch->flags->products, launch->stamp);
+  return true;
+}
+
+/* Returns false where each weight must have records of its own. */
+DTI_INLINE bool dti_record_product(dt_thread *t, const dti_product *p) {
+  if (!dti_announce_product(t))
+    return false;
+  const dti_tile whole = dti_whole_tile(p);
   dti_run_product(t, p);
   return dti_write_tiles(t->dti_stream, &whole, p->y);
 }

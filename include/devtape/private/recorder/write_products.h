@@ -5,7 +5,8 @@
 
 #include "encode.h"
 
-/* A product or a part of one. `parts` says which of W and b have gradients. */
+/* A product or a part of one. `parts` says which of W and b have gradients, and whether x has
+ * tangents. */
 typedef struct DTI_TAG(dti_tile) {
   dti_tile_shape shape;
   const dt_real *weights;
@@ -60,10 +61,20 @@ DTI_INLINE void dti_fetch_inputs(const dti_tile *tile, uint32_t first, dt_var *x
     x[k] = tile->x[first + k < last ? first + k : last];
 }
 
+/* The fields that a variable has only with DEVTAPE_SECOND_ORDER, and the parts that hold them. */
+#if DTI_HAS_SECOND_ORDER
+#define DTI_DUAL_FIELD(x, field) ((x).field)
+#define DTI_KNOWN_PARTS (~0U)
+#else
+#define DTI_DUAL_FIELD(x, field) 0
+#define DTI_KNOWN_PARTS (~(DTI_PART_TANGENTS | DTI_PART_BENDS))
+#endif
+
 /* The parts that the group's inputs call for. */
 DTI_INLINE uint32_t dti_parts_of_inputs(dti_group group, const dti_tile *tile) {
+  const bool tangents = tile->parts & DTI_KNOWN_PARTS & DTI_PART_TANGENTS;
   uint32_t ids = 0;
-  bool same = true, ones = true;
+  bool same = true, ones = true, straight = true;
   DTI_NO_UNROLL
   for (uint32_t first = 0; first < tile->shape.inputs; first += DTI_CHUNK) {
     dt_var x[DTI_CHUNK];
@@ -72,41 +83,60 @@ DTI_INLINE uint32_t dti_parts_of_inputs(dti_group group, const dti_tile *tile) {
     for (uint32_t k = 0; k < DTI_CHUNK; k++) {
       ids |= x[k].dti_id;
       ones &= (x[k].dti_id == 0) | (x[k].dti_scale == 1);
+      straight &= dti_is_zero(DTI_DUAL_FIELD(x[k], dti_bend));
     }
     DTI_UNROLL
-    for (uint32_t k = 0; k < DTI_CHUNK; k += 2)
+    for (uint32_t k = 0; k < DTI_CHUNK; k += 2) {
       same &= dti_same_pair(group.mask, x[k].dti_id, x[k + 1].dti_id);
+      if (DTI_HAS_SECOND_ORDER)
+        same &= dti_same_pair(group.mask, DTI_DUAL_FIELD(x[k], dti_tangent_id),
+                              DTI_DUAL_FIELD(x[k + 1], dti_tangent_id));
+    }
   }
-  return (dti_all(group.mask, ids == 0) ? 0 : DTI_PART_IDS) | (same ? 0 : DTI_PART_LANE_IDS) |
-         (dti_all(group.mask, ones) ? 0 : DTI_PART_SCALES);
+  if (dti_all(group.mask, ids == 0))
+    return 0;
+  return DTI_PART_IDS | (same ? 0 : DTI_PART_LANE_IDS) |
+         (dti_all(group.mask, ones) ? 0 : DTI_PART_SCALES) |
+         (!tangents || dti_all(group.mask, straight) ? 0 : DTI_PART_BENDS);
 }
 
-DTI_INLINE void dti_put_inputs(dti_group group, const dti_tile *tile, uint32_t parts, char *record,
-                               dti_part_offsets at) {
-  uint32_t *ids = (uint32_t *)(record + sizeof(dti_product_record));
-  dt_real *scales = (dt_real *)(record + at.scales), *values = (dt_real *)(record + at.values);
-  bool has_rows = parts & (DTI_PART_LANE_IDS | DTI_PART_SCALES | DTI_PART_WEIGHTS);
+DTI_INLINE dt_real *dti_cells_at(char *record, uint32_t offset, uint32_t cell) {
+  return (dt_real *)(record + offset) + cell;
+}
+
+DTI_INLINE void dti_put_rows(dti_group group, const dti_tile *tile, uint32_t parts, char *record,
+                             dti_part_offsets at) {
   DTI_NO_UNROLL
-  for (uint32_t first = 0; has_rows && first < tile->shape.inputs; first += DTI_CHUNK) {
+  for (uint32_t first = 0; first < tile->shape.inputs; first += DTI_CHUNK) {
     dt_var x[DTI_CHUNK];
     dti_fetch_inputs(tile, first, x);
     DTI_UNROLL
     for (uint32_t k = 0; k < DTI_CHUNK; k++) {
       uint32_t cell = (first + k) * group.count + group.rank;
       uint32_t rows = first + k < tile->shape.inputs ? parts : 0;
-      if (rows & DTI_PART_LANE_IDS)
-        ids[cell] = x[k].dti_id;
       if (rows & DTI_PART_SCALES)
-        scales[cell] = x[k].dti_scale;
+        *dti_cells_at(record, at.scales, cell) = x[k].dti_scale;
+      if (rows & DTI_PART_BENDS)
+        *dti_cells_at(record, at.bends, cell) = DTI_DUAL_FIELD(x[k], dti_bend);
       if (rows & DTI_PART_WEIGHTS)
-        values[cell] = x[k].dti_value;
+        *dti_cells_at(record, at.values, cell) = x[k].dti_value;
+      if (rows & DTI_PART_WEIGHTS && rows & DTI_PART_TANGENTS)
+        *dti_cells_at(record, at.tangents, cell) = DTI_DUAL_FIELD(x[k], dti_tangent);
     }
   }
-  if ((parts & (DTI_PART_IDS | DTI_PART_LANE_IDS)) != DTI_PART_IDS)
-    return;
+}
+
+/* Lanes that agree on their ids share out the inputs. */
+DTI_INLINE void dti_put_ids(dti_group group, const dti_tile *tile, uint32_t parts, uint32_t *ids) {
+  const bool by_lane = parts & DTI_PART_LANE_IDS;
+  const uint32_t count = dti_ids_of_values(parts, tile->shape.inputs, group.count);
   DTI_NO_UNROLL
-  for (uint32_t k = group.rank; k < tile->shape.inputs; k += group.count)
-    ids[k] = tile->x[k].dti_id;
+  for (uint32_t cell = group.rank, k = 0; cell < count; cell += group.count, k++) {
+    const dt_var *x = tile->x + (by_lane ? k : cell);
+    ids[cell] = x->dti_id;
+    if (parts & DTI_PART_TANGENTS)
+      ids[count + cell] = DTI_DUAL_FIELD(*x, dti_tangent_id);
+  }
 }
 
 /* The weights of the four outputs from `first` on. */
@@ -125,9 +155,9 @@ DTI_INLINE void dti_put_matrix(dti_group group, const dti_tile *tile, dti_quad *
   uint32_t quads = dti_quads_for(tile->shape.outputs);
   DTI_NO_UNROLL
   for (uint32_t input = group.rank; input < tile->shape.inputs; input += group.count) {
-    DTI_NO_UNROLL
+    DTI_UNROLL_BY_2
     for (uint32_t k = 0; k < quads; k++)
-      matrix[input * quads + k] = dti_quad_of(tile, k * DTI_QUAD, input);
+      matrix[k * tile->shape.inputs + input] = dti_quad_of(tile, k * DTI_QUAD, input);
   }
 }
 
@@ -138,14 +168,19 @@ DTI_INLINE const dti_quad *dti_matrix_on_tape(dti_stream_handle stream, const dt
       earlier->shape.inputs != tile->shape.inputs)
     return NULL;
   const dti_quad *copy = (const dti_quad *)earlier->matrix;
-  for (uint32_t input = 0; input < tile->shape.inputs; input++)
-    for (uint32_t first = 0; first < tile->shape.outputs; first += DTI_QUAD, copy++) {
+  for (uint32_t first = 0; first < tile->shape.outputs; first += DTI_QUAD)
+    for (uint32_t input = 0; input < tile->shape.inputs; input++, copy++) {
       dti_quad now = dti_quad_of(tile, first, input);
       for (uint32_t j = 0; j < DTI_QUAD; j++)
         if (dti_bits_of(now.at[j]) != dti_bits_of(copy->at[j]))
           return NULL;
     }
   return (const dti_quad *)earlier->matrix;
+}
+
+/* The ids that a tile's record takes. */
+DTI_INLINE uint32_t dti_ids_of_tile(const dti_tile *tile) {
+  return tile->shape.outputs * dti_ids_a_variable(tile->parts & DTI_KNOWN_PARTS);
 }
 
 /* One try for the lanes that meet here and have the same tile. The tile waits in memory, which
@@ -158,8 +193,9 @@ DTI_OUTLINE dti_written dti_try_tile(dti_stream_handle stream, const dti_tile *w
   if (!mask)
     return dti_refused(DTI_AGAIN);
   const dti_group group = dti_group_of(mask);
-  dti_product_record record = {tile.shape, NULL, tile.parts | dti_parts_of_inputs(group, &tile)};
-  if (!record.parts)
+  dti_product_record record = {tile.shape, NULL,
+                               (tile.parts & DTI_KNOWN_PARTS) | dti_parts_of_inputs(group, &tile)};
+  if (!(record.parts & ~DTI_PART_TANGENTS))
     return dti_refused(0);
   record.matrix = record.parts & DTI_PART_IDS ? dti_matrix_on_tape(stream, &tile) : NULL;
   bool copies = record.parts & DTI_PART_IDS && !record.matrix;
@@ -167,13 +203,13 @@ DTI_OUTLINE dti_written dti_try_tile(dti_stream_handle stream, const dti_tile *w
   uint32_t quads = copies ? dti_quads_for(tile.shape.outputs) * tile.shape.inputs : 0;
   uint32_t bytes = at.matrix + quads * (uint32_t)sizeof(dti_quad);
   uint32_t slack = DTI_PART_ALIGNMENT - (uint32_t)sizeof(dt_real);
-  dti_space space = dti_claim_much(stream, group, tile.shape.outputs, bytes + slack);
+  dti_space space = dti_claim_much(stream, group, dti_ids_of_tile(&tile), bytes + slack);
   if (!space.real)
     return space.outcome;
   space.rows += (0 - (uint32_t)(uintptr_t)space.rows) % DTI_PART_ALIGNMENT;
   char *start = (char *)dti_on_tape(space.rows);
   DTI_NO_UNROLL
-  for (uint32_t k = group.rank; k < tile.shape.outputs; k += group.count)
+  for (uint32_t k = group.rank; k < dti_ids_of_tile(&tile); k += group.count)
     dti_global_write(space.header + k, dti_header_for(&space, group, DTI_PRODUCT, k, bytes));
   if (copies) {
     record.matrix = start + at.matrix;
@@ -182,7 +218,10 @@ DTI_OUTLINE dti_written dti_try_tile(dti_stream_handle stream, const dti_tile *w
   }
   if (group.rank == 0)
     *(dti_product_record *)start = record;
-  dti_put_inputs(group, &tile, record.parts, start, at);
+  if (record.parts & DTI_PART_IDS)
+    dti_put_ids(group, &tile, record.parts, (uint32_t *)(start + sizeof record));
+  if (at.matrix != at.scales)
+    dti_put_rows(group, &tile, record.parts, start, at);
   return space.outcome;
 }
 
@@ -199,8 +238,11 @@ DTI_INLINE bool dti_any_id(uint32_t n, const dt_var *x) {
 DTI_INLINE uint32_t dti_write_tile(dti_stream_handle stream, const dti_tile *tile) {
   dti_written written = dti_refused(DTI_AGAIN);
   DTI_UNTIL_WRITTEN(stream, written, dti_try_tile(stream, tile));
-  bool varies = tile->parts || dti_any_id(tile->shape.inputs, tile->x);
-  return varies ? written.id + 1 - tile->shape.outputs : 0;
+  bool varies = tile->parts & ~DTI_PART_TANGENTS || dti_any_id(tile->shape.inputs, tile->x);
+  return varies ? written.id + 1 - dti_ids_of_tile(tile) : 0;
 }
+
+#undef DTI_DUAL_FIELD
+#undef DTI_KNOWN_PARTS
 
 #endif
