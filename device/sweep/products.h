@@ -25,9 +25,13 @@ typedef struct {
   bool tangents;
 } output_span;
 
-/* The adjoints of an id, by lane. */
-DTI_INLINE const dt_real *adjoints_of(const dti_sweeper *s, uint32_t id) {
-  return adjoint_at(s, row_of(s->sweep, id) * ROW_BYTES) - dti_lane();
+DTI_INLINE uint32_t place_of_output(const dti_sweeper *s, const output_span *span, uint32_t k) {
+  return row_of(s->sweep, span->first_id + k) * ROW_BYTES;
+}
+
+/* The adjoints at a place, by lane. */
+DTI_INLINE const dt_real *adjoints_at(const dti_sweeper *s, uint32_t place) {
+  return adjoint_at(s, place) - dti_lane();
 }
 
 template <typename T> DTI_INLINE const T *part_at(const output_span *span, uint32_t offset) {
@@ -67,6 +71,10 @@ DTI_INLINE lookup gradients_from(dti_sweeper *s, uint64_t element) {
   return found;
 }
 
+DTI_INLINE void *global_gradients(lookup to) {
+  return dti_address(dti_high((uintptr_t)to.gradients), (uint32_t)(uintptr_t)to.gradients);
+}
+
 DTI_INLINE void add_to_factor(dti_sweeper *s, lookup to, size_t index, dt_real term) {
   s->dither += DTI_DITHER_STRIDE;
   if (term == 0)
@@ -75,8 +83,7 @@ DTI_INLINE void add_to_factor(dti_sweeper *s, lookup to, size_t index, dt_real t
     add_to_shared(s, (dt_real *)to.gradients + index, term);
     return;
   }
-  char *gradients =
-      (char *)dti_address(dti_high((uintptr_t)to.gradients), (uint32_t)(uintptr_t)to.gradients);
+  void *gradients = global_gradients(to);
   if (to.flags & IN_COPY)
     dti_fetch_add_f64((double *)gradients + index, (double)term);
   else
@@ -88,7 +95,7 @@ DTI_INLINE void add_to_biases(dti_sweeper *s, const output_span *span) {
   lookup to = gradients_from(s, span->record->shape.first_bias + span->first);
   if (dti_lane() >= span->count)
     return;
-  const dti_quad *row = (const dti_quad *)adjoints_of(s, span->first_id + dti_lane());
+  const dti_quad *row = (const dti_quad *)adjoints_at(s, place_of_output(s, span, dti_lane()));
   dt_real sum = 0;
   DTI_UNROLL
   for (uint32_t k = 0; k < DTI_WARP / DTI_QUAD; k++) {
@@ -126,43 +133,59 @@ DTI_INLINE dt_real careful_sum_over_half(const dt_real *g, const dt_real *row, u
 }
 
 /* The gradient of a weight from the lanes of one half, whose values of the input are `x`. */
-DTI_INLINE dt_real sum_over_half(const dt_real *adjoints, const dti_quad *x, const dt_real *row,
-                                 uint32_t mask, uint32_t first) {
+DTI_INLINE dt_real sum_over_half(const dt_real *adjoints, const dti_quad *x) {
   dt_real sum = 0;
   DTI_UNROLL
   for (uint32_t k = 0; k < HALF_WARP / DTI_QUAD; k++) {
-    dti_quad g = ((const dti_quad *)(adjoints + first))[k];
+    dti_quad g = ((const dti_quad *)adjoints)[k];
     DTI_UNROLL
     for (uint32_t j = 0; j < DTI_QUAD; j++)
       sum = DTI_MATH(fma)(g.at[j], x[k].at[j], sum);
   }
-  return DTI_RARELY(isnan(sum)) ? careful_sum_over_half(adjoints, row, mask, first) : sum;
+  return sum;
 }
 
-/* Both halves take two outputs at a time. They then swap one sum, and each adds for one output. */
+/* The gradients of one input's weights, from element `index` on. Both halves take two outputs at a
+ * time. They then swap one sum, and each adds for one output. A lane adds for `count` outputs. */
+template <bool TO_COPY>
+DTI_INLINE void add_to_column(dti_sweeper *s, const output_span *span, lookup to, size_t index,
+                              uint32_t count, const dt_real *row) {
+  uint32_t half = dti_lane() / HALF_WARP, start = half * HALF_WARP;
+  size_t step = 2 * (size_t)span->record->shape.output_step;
+  uint32_t places = place_of_output(s, span, dti_lane() < span->count ? dti_lane() : 0);
+  dti_quad x[HALF_WARP / DTI_QUAD];
+  hold_values(row, span->mask, start, x);
+  DTI_NO_UNROLL
+  for (uint32_t output = half; !dti_all(DTI_ALL_LANES, output >= count); output += 2, index += step) {
+    const dt_real *own = adjoints_at(s, dti_from_lane(DTI_ALL_LANES, places, output));
+    const dt_real *other = adjoints_at(s, dti_from_lane(DTI_ALL_LANES, places, output ^ 1));
+    dt_real kept = sum_over_half(own + start, x), given = sum_over_half(other + start, x);
+    if (DTI_RARELY(isnan(kept + given))) {
+      kept = careful_sum_over_half(own, row, span->mask, start);
+      given = careful_sum_over_half(other, row, span->mask, start);
+    }
+    dt_real sum = kept + DTI_TAG(dti_from_lane)(DTI_ALL_LANES, given, dti_lane() ^ HALF_WARP);
+    if (!TO_COPY)
+      add_to_factor(s, to, index, output < count ? sum : 0);
+    else if ((output < count) & (sum != 0))
+      dti_fetch_add_f64((double *)global_gradients(to) + index, (double)sum);
+  }
+}
+
 DTI_INLINE void add_to_weights(dti_sweeper *s, const output_span *span) {
   const dti_tile_shape *shape = &span->record->shape;
-  uint32_t half = dti_lane() / HALF_WARP, step = shape->output_step;
-  lookup to = gradients_from(s, shape->first_weight + (uint64_t)span->first * step);
+  lookup to = gradients_from(s, shape->first_weight + (uint64_t)span->first * shape->output_step);
   DTI_NO_UNROLL
   for (uint32_t first = 0; first < span->inputs; first += HALF_WARP) {
-    uint32_t input = first + dti_lane() % HALF_WARP;
-    bool has_input = input < span->inputs;
+    uint32_t input = first + dti_lane() % HALF_WARP, count = input < span->inputs ? span->count : 0;
     const dt_real *row = part_at<dt_real>(span, offset_of_values(span)) +
-                         (has_input ? input : first) * dti_count(span->mask);
-    size_t index = (size_t)input * shape->input_step + (half ? step : 0);
-    dti_quad x[HALF_WARP / DTI_QUAD];
-    hold_values(row, span->mask, half * HALF_WARP, x);
-    DTI_NO_UNROLL
-    for (uint32_t output = 0; output < span->count; output += 2, index += 2 * (size_t)step) {
-      uint32_t id = span->first_id + output;
-      bool pair = output + 1 < span->count;
-      dt_real even = sum_over_half(adjoints_of(s, id), x, row, span->mask, half * HALF_WARP);
-      dt_real odd = sum_over_half(adjoints_of(s, id + pair), x, row, span->mask, half * HALF_WARP);
-      dt_real other =
-          DTI_TAG(dti_from_lane)(DTI_ALL_LANES, half ? even : odd, dti_lane() ^ HALF_WARP);
-      add_to_factor(s, to, index, has_input && (pair || !half) ? (half ? odd : even) + other : 0);
-    }
+                         (count ? input : first) * dti_count(span->mask);
+    size_t index =
+        (size_t)input * shape->input_step + (dti_lane() < HALF_WARP ? 0 : shape->output_step);
+    if (to.flags & IN_COPY)
+      add_to_column<true>(s, span, to, index, count, row);
+    else
+      add_to_column<false>(s, span, to, index, count, row);
   }
 }
 
@@ -195,7 +218,7 @@ DTI_INLINE bool sum_over_outputs(const dti_sweeper *s, const output_span *span, 
   uint32_t skipped = span->first % DTI_QUAD, rows = dti_quads_for(skipped + span->count);
   uint32_t output = dti_lane() - skipped, input = first + dti_lane() % MOST_INPUTS;
   uint32_t places =
-      output < span->count ? row_of(s->sweep, span->first_id + output) * ROW_BYTES : FAR_PLACE;
+      output < span->count ? place_of_output(s, span, output) : FAR_PLACE;
   uint32_t ahead = dti_lane() / MOST_INPUTS;
   uint32_t to_fetch = input < span->inputs && ahead < STAGED_ROWS ? rows - ahead : 0;
   const dti_quad *next = part_at<dti_quad>(span, offsets_of(span).matrix) +
@@ -235,8 +258,61 @@ DTI_INLINE dti_quad fetch_factors(const dt_real *cells, uint32_t lanes, uint32_t
   return factors;
 }
 
-DTI_INLINE uint32_t place_of_input(const dti_sweeper *s, const output_span *span, uint32_t id) {
-  return place_of(s->sweep, operand_of(s->sweep, id, span->first_id - span->first), span->first_id);
+DTI_INLINE uint32_t input_of(const dti_sweeper *s, const output_span *span, uint32_t written) {
+  return operand_of(s->sweep, written, span->first_id - span->first);
+}
+
+/* Inputs whose ids are in a row, like the outputs of another product. Those that are far come first.
+ */
+typedef struct {
+  uint32_t first_id, far;
+  uint32_t occupied; /* a bit for each that already has an adjoint in the spill area */
+} input_run;
+
+/* Marks the far inputs' cells as occupied, so each of them must then be written. */
+DTI_INLINE input_run start_run(dti_sweeper *s, uint32_t first_id, uint32_t far) {
+  input_run run = {first_id, far, 0};
+  DTI_NO_UNROLL
+  for (uint32_t done = 0; done < far;) {
+    uint32_t shift = (first_id + done) % 32, count = far - done < 32 - shift ? far - done : 32 - shift;
+    uint32_t bits = ~0U >> (32 - count);
+    select_group(&s->spill, first_id + done);
+    run.occupied |= (s->spill.occupied >> shift & bits) << done;
+    s->spill.occupied |= bits << shift;
+    done += count;
+  }
+  return run;
+}
+
+/* add_anywhere for the four inputs of a run from `first` on, with few branches. */
+DTI_INLINE void add_to_run(dti_sweeper *s, input_run run, uint32_t first, dti_quad terms) {
+  uint32_t id = run.first_id + first;
+  if (first >= run.far) {
+    DTI_UNROLL
+    for (uint32_t k = 0; k < DTI_QUAD; k++)
+      *adjoint_at(s, row_in_window(s->sweep, id + k) * ROW_BYTES) += terms.at[k];
+    return;
+  }
+  dt_real *cell = s->spill.cells + (size_t)id * DTI_WARP;
+  DTI_IN_GLOBAL(cell);
+  DTI_UNROLL
+  for (uint32_t k = 0; k < DTI_QUAD; k++, cell += DTI_WARP) {
+    if (!(run.occupied >> (first + k) & 1))
+      *cell = terms.at[k];
+    else if (!dti_may_flush(terms.at[k]))
+      DTI_TAG(dti_fetch_add)(cell, terms.at[k]);
+    else if (DTI_RARELY(terms.at[k] != 0))
+      *cell = gpu_load_fresh(cell) + terms.at[k];
+  }
+}
+
+/* Whether add_to_run serves: for whole quads of far and of near inputs, in a stream too short for
+ * the sums to drift. Lane k has the operand of input k. */
+DTI_INLINE bool is_a_run(const dti_sweeper *s, const output_span *span, uint32_t operand,
+                         uint32_t first_id, uint32_t far) {
+  return dti_all(DTI_ALL_LANES, dti_lane() >= span->inputs || operand == first_id + dti_lane()) &&
+         first_id >= s->sweep->pinned && (span->inputs | far) % DTI_QUAD == 0 &&
+         s->spill.lanes == DTI_WARP && (!DTI_IS_FLOAT || s->spill.end_id <= DTI_LONG_SUM);
 }
 
 /* Adds the sums to the adjoints of the inputs or of their tangents, times their scales. With
@@ -250,21 +326,35 @@ DTI_INLINE void hand_on(dti_sweeper *s, const output_span *span, bool bends, con
   const dt_real *cells =
       part_at<dt_real>(span, bends ? offsets_of(span).bends : offsets_of(span).scales) + rank;
   dti_quad next = fetch_factors(cells, lanes, 0, rows), next_sums = sums[0];
-  uint32_t places = place_of_input(s, span, !own_ids && dti_lane() < inputs ? ids[dti_lane()] : 0);
+  uint32_t operand = input_of(s, span, !own_ids && dti_lane() < inputs ? ids[dti_lane()] : 0);
+  uint32_t places = place_of(s->sweep, operand, span->first_id);
+  uint32_t first_id = dti_from_lane(DTI_ALL_LANES, operand, 0);
+  uint32_t far = dti_count(dti_ballot(DTI_ALL_LANES, places & FAR_PLACE));
+  bool in_a_run = is_a_run(s, span, operand, first_id, far);
+  input_run run = start_run(s, first_id, in_a_run ? far : 0);
   DTI_NO_UNROLL
   for (uint32_t first = 0; first < inputs; first += DTI_QUAD) {
-    dti_quad factors = next, g = next_sums;
+    dti_quad terms;
+    DTI_UNROLL
+    for (uint32_t k = 0; k < DTI_QUAD; k++)
+      terms.at[k] = dti_contributes(next_sums.at[k], next.at[k]) ? next_sums.at[k] * next.at[k] : 0;
     if (first + DTI_QUAD < inputs)
       next_sums = sums[first / DTI_QUAD + 1];
     next = fetch_factors(cells, lanes, first + DTI_QUAD, rows);
-    DTI_UNROLL
-    for (uint32_t k = 0; k < DTI_QUAD; k++) {
-      uint32_t input = first + k, place = dti_from_lane(DTI_ALL_LANES, places, input);
+    if (in_a_run) {
+      add_to_run(s, run, first, terms);
+      continue;
+    }
+    DTI_NO_UNROLL
+    for (uint32_t input = first; input < first + DTI_QUAD && input < inputs; input++) {
+      uint32_t place = dti_from_lane(DTI_ALL_LANES, places, input);
       if (DTI_RARELY(own_ids))
-        place = place_of_input(s, span, present && input < inputs ? ids[input * lanes + rank] : 0);
-      s->g = g.at[k];
-      if (input < inputs && dti_contributes(s->g, factors.at[k]))
-        add_anywhere(s, place, factors.at[k]);
+        place = place_of(s->sweep, input_of(s, span, present ? ids[input * lanes + rank] : 0),
+                         span->first_id);
+      s->g = terms.at[0];
+      if (s->g != 0)
+        add_anywhere(s, place, 1);
+      terms = {{terms.at[1], terms.at[2], terms.at[3], 0}};
     }
   }
 }

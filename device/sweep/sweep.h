@@ -37,7 +37,7 @@ DTI_INLINE void fetch_group(const dti_page *page, const decoded *entry, bool who
 }
 
 /* Fetches the rows of a few records at once, and then reverses them. */
-template <batch_kind KIND, bool PAIRS = false>
+template <batch_kind KIND>
 DTI_INLINE void reverse_batch(dti_sweeper *s, const dti_page *page, uint32_t count, bool whole) {
   constexpr int GROUP = KIND == OF_ANY_RECORDS ? FETCHED_AT_ONCE / 2 : FETCHED_AT_ONCE;
   DTI_NO_UNROLL
@@ -45,15 +45,8 @@ DTI_INLINE void reverse_batch(dti_sweeper *s, const dti_page *page, uint32_t cou
     fetched rows[GROUP];
     fetch_group<KIND, GROUP>(page, entry, whole, rows);
     DTI_UNROLL
-    for (int k = 0; k < GROUP; k++) {
-#ifndef DTI_DETERMINISTIC_SWEEP
-      if (PAIRS && is_pair(rows[k].code)) {
-        reverse_pair(s, entry + k, rows[k]);
-        continue;
-      }
-#endif
+    for (int k = 0; k < GROUP; k++)
       reverse_fetched<KIND>(s, entry + k, rows[k]);
-    }
   }
 }
 
@@ -68,6 +61,36 @@ DTI_INLINE void prefetch_rows(const dti_page *page, decoded_rows rows) {
 DTI_INLINE uint32_t first_thread(const dti_sweeper *s) {
   return s->block * s->sweep->launch.block_size + dti_gpu_thread(0) / DTI_WARP * DTI_WARP;
 }
+
+/* Reverses the first `count` records of the batch. `own` is the lane's. */
+DTI_INLINE void reverse_decoded(dti_sweeper *s, const dti_page *page, uint32_t count, decoded own) {
+  bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
+  if (dti_all(DTI_ALL_LANES, is_common(own.rows.code)))
+    reverse_batch<OF_ANY_LANES>(s, page, count, whole);
+  else
+    reverse_batch<OF_ANY_RECORDS>(s, page, count, whole);
+}
+
+#ifndef DTI_DETERMINISTIC_SWEEP
+/* Each run of the lanes in `pairs`, and each run of the others, becomes the batch in its turn. */
+DTI_INLINE void reverse_by_runs(dti_sweeper *s, const dti_page *page, uint32_t count, decoded own,
+                                uint32_t pairs) {
+  DTI_NO_UNROLL
+  for (uint32_t done = 0, run; done < count; done += run) {
+    bool paired = pairs >> done & 1;
+    uint32_t others = (paired ? ~pairs : pairs) >> done, place = (dti_lane() - done) % DTI_WARP;
+    run = others ? dti_lowest(others) : count - done;
+    decoded entry = place < run ? own : idle_record();
+    s->batch[place] = entry;
+    dti_warp_barrier();
+    if (paired)
+      reverse_pairs(s, page, run);
+    else
+      reverse_decoded(s, page, run, entry);
+    dti_warp_barrier();
+  }
+}
+#endif
 
 /* Sweeps the ids from `first` to `end`, whose headers start at `headers`. Lane k decodes the k-th
  * from the end. */
@@ -87,17 +110,17 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   s->first_id = first;
   s->last_id = end - 1;
 #else
-  if (PAIRS)
-    pair_loads(s->sweep, &own, lane < count ? headers[count - 1 - lane].code : 0, end - 1 - lane);
+  if (PAIRS) {
+    uint32_t written = lane < count ? headers[count - 1 - lane].code : 0;
+    bring_near(s->sweep, &s->spill, s->column, first, end);
+    reverse_by_runs(s, page, count, own, find_pairs(s->sweep, own.rows.code, written, end - 1 - lane));
+    return;
+  }
 #endif
   s->batch[lane] = own;
   bring_near(s->sweep, &s->spill, s->column, first, end);
   dti_warp_barrier();
-  bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
-  if (dti_all(DTI_ALL_LANES, is_common(own.rows.code)))
-    reverse_batch<OF_ANY_LANES, PAIRS>(s, page, count, whole);
-  else
-    reverse_batch<OF_ANY_RECORDS>(s, page, count, whole);
+  reverse_decoded(s, page, count, own);
   dti_warp_barrier();
 }
 
@@ -121,7 +144,7 @@ DTI_INLINE uint32_t sweep_beside_products(dti_sweeper *s, const dti_page *page,
   headers += left;
   first += left;
 #endif
-  sweep_batch<DTI_IS_FLOAT>(s, page, headers, first, end);
+  sweep_batch<DTI_IS_FLOAT && GPU_ADDS_PAIRS>(s, page, headers, first, end);
   return first;
 }
 

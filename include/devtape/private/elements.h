@@ -26,7 +26,7 @@ DTI_INLINE bool dti_slot_allows(const dt_thread *t, const dt_array *a, bool own,
   /* An array may be released between a fused launch and its sweep. */
   const bool asks = own & (entry != NULL) & !(t->dti_fused.run && t->dti_info.repeats);
   /* dt_run has no gradients to misplace, and takes a moved handle. */
-  if (dti_only_runs(t))
+  if (dti_only_runs(t) DTI_IF_SECOND_ORDER(&&!t->dti_paused))
     return !asks || (entry->generation == identity->generation &&
                      (!reads || entry->seal_for_reads == entry->seal));
   const uintptr_t word = (uintptr_t)entry + DTI_SEAL_OFFSET + reads * sizeof entry->seal;

@@ -62,11 +62,13 @@ DTI_INLINE bool dti_needs_bends(const dt_thread *t, int n, const dt_var *x) {
 
 /* Until dti_resume_tape, the thread records nothing and reads no tangents of arrays. */
 typedef struct {
-  uint32_t mode, tangents, differentiates;
+  uint32_t mode, tangents, differentiates, paused;
 } dti_paused_tape;
 
 DTI_INLINE dti_paused_tape dti_pause_tape(dt_thread *t) {
-  const dti_paused_tape before = {t->dti_mode, t->dti_info.tangents, t->dti_differentiates};
+  const dti_paused_tape before = {t->dti_mode, t->dti_info.tangents, t->dti_differentiates,
+                                  t->dti_paused};
+  t->dti_paused |= dti_dual_records(t);
   t->dti_mode = DTI_MODE_RUN;
   t->dti_info.tangents = t->dti_differentiates = 0;
   return before;
@@ -76,6 +78,7 @@ DTI_INLINE void dti_resume_tape(dt_thread *t, dti_paused_tape before) {
   t->dti_mode = before.mode;
   t->dti_info.tangents = before.tangents;
   t->dti_differentiates = before.differentiates;
+  t->dti_paused = before.paused;
 }
 
 /* The companions of shared arrays take the second half of the room. */
@@ -271,12 +274,33 @@ DTI_INLINE dti_dual dti_record_dual_chunk(dt_thread *t, dti_combination c, const
   return dti_dual_from_three_terms(t->dti_stream, tangent, of_value, by_tangents, by_values);
 }
 
+/* An operation on a few variables, of which all but one are constants with tangents. */
+DTI_INLINE dti_dual dti_join_lone_operand(dt_thread *t, dti_combination c, const dt_real *bends) {
+  dti_dual lone = {0, 0, 0, 0, 0};
+  dt_real slope = 0, bend = 0, others = -(dt_real)0;
+  DTI_UNROLL
+  for (int k = 0; k < c.n; k++) {
+    if (c.inputs[k].dti_id) {
+      lone = dti_dual_of(c.inputs[k]);
+      slope = dti_slope_in(c, k);
+      bend = bends ? bends[k] : 0;
+    } else {
+      others += dti_times(c.inputs[k].dti_tangent, dti_slope_in(c, k));
+    }
+  }
+  lone = dti_join_dual(t->dti_stream, lone, slope, bend);
+  lone.tangent += others;
+  return lone;
+}
+
 /* Only the Jacobian of a fold has a factor other than 1. `bends` may be NULL. */
 DTI_INLINE dt_var dti_dual_combine(dt_thread *t, dti_combination c, const dt_real *bends) {
-  uint32_t ids = c.factor != 1;
+  uint32_t ids = c.factor != 1 ? 2 : 0; /* how many there are, or more */
   DTI_UNROLL
   for (int k = 0; t->dti_differentiates && k < c.n; k++)
-    ids |= c.inputs[k].dti_id;
+    ids += c.inputs[k].dti_id != 0;
+  if (dti_dual_records(t) && c.n <= 3 && ids == 1)
+    return dti_dual_var(c.value, dti_join_lone_operand(t, c, bends));
   if (dti_joins(t, ids))
     return dti_dual_var(c.value, c.n <= DTI_CHUNK
                                      ? dti_record_dual_chunk(t, c, bends)

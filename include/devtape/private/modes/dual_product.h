@@ -79,16 +79,20 @@ DTI_INLINE bool dti_multiply_duals(dt_thread *t, const dti_product *p) {
   if (records && !dti_announce_product(t))
     return false;
   dti_tile whole = dti_whole_tile(p);
-  if (DTI_ON_GPU && p->inputs <= DTI_RUN_OF_TERMS) {
-    dti_run_pairs(p, dti_pairs_in_variables(p->x), dti_pairs_in_variables(p->y));
-    if (!records)
-      dti_set_dual_ids(0, p->outputs, p->y);
-  } else {
+  const bool in_pairs = DTI_ON_GPU && p->inputs <= DTI_RUN_OF_TERMS;
+  if (!in_pairs) {
     dti_run_product(t, p);
     dti_add_product_to_tangents(t, &whole, true, NULL, p->y);
   }
   whole.parts |= DTI_PART_TANGENTS;
-  return !records || dti_write_dual_tiles(t->dti_stream, &whole, p->y);
+  if (records && !dti_write_dual_tiles(t->dti_stream, &whole, p->y))
+    return false;
+  if (in_pairs && !records)
+    dti_set_dual_ids(0, p->outputs, p->y);
+  /* Last, so that the caller finds y in the cache. */
+  if (in_pairs)
+    dti_run_pairs(p, dti_pairs_in_variables(p->x), dti_pairs_in_variables(p->y));
+  return true;
 }
 
 /* Whether dti_multiply_copies serves. In dt_peek_gradient, a variable is only a value and a tangent,

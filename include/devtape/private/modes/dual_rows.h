@@ -30,37 +30,65 @@ DTI_INLINE bool dti_rows_are_aligned(const dt_real *weights, dti_tile_shape shap
          (uintptr_t)weights % DTI_PART_ALIGNMENT == 0;
 }
 
-/* dti_multiply_pairs for rows of at most `places` weights, with x in registers. If the rows are
- * `aligned`, one load takes four weights. */
-DTI_INLINE void dti_multiply_pairs_in(uint32_t places, bool aligned, const dt_real *row,
+/* Replaces the weights of a quad of inputs with those of a row, as far as it has them. */
+DTI_INLINE void dti_fetch_quad(const dt_real *row, dti_tile_shape shape, uint32_t first,
+                               bool aligned, dti_quad *quad) {
+  if (aligned && first < shape.inputs)
+    *quad = *(const dti_quad *)(row + first);
+  DTI_UNROLL
+  for (uint32_t k = 0; !aligned && k < DTI_QUAD; k++)
+    if (first + k < shape.inputs)
+      quad->at[k] = row[(size_t)(first + k) * shape.input_step];
+}
+
+/* The products of a row of `places` weights with x. Each weight then makes way for that of `next`,
+ * which is on its way while the others are used. */
+DTI_INLINE dti_value_and_tangent dti_multiply_row(uint32_t places, bool aligned, dti_quad *weights,
+                                                  const dti_value_and_tangent *x,
+                                                  const dt_real *next, dti_tile_shape shape) {
+  dti_value_and_tangent sum = {0, 0};
+  DTI_UNROLL
+  for (uint32_t k = 0; k < places; k++) {
+    const dt_real weight = weights[k / DTI_QUAD].at[k % DTI_QUAD];
+    sum.value = dti_plus_product(sum.value, weight, x[k].value);
+    sum.tangent = dti_plus_product(sum.tangent, weight, x[k].tangent);
+    if (k % DTI_QUAD == DTI_QUAD - 1)
+      dti_fetch_quad(next, shape, k / DTI_QUAD * DTI_QUAD, aligned, weights + k / DTI_QUAD);
+  }
+  return sum;
+}
+
+/* dti_multiply_pairs for rows of at most `places` weights, with x in registers. So are the weights
+ * of as many rows as make a run of terms. */
+DTI_INLINE void dti_multiply_pairs_in(uint32_t places, bool aligned, const dt_real *matrix,
                                       const dt_real *biases, dti_tile_shape shape, dti_pairs in,
                                       dti_pairs out) {
+  const uint32_t rows = DTI_RUN_OF_TERMS / places, quads = places / DTI_QUAD;
+  const uint32_t last = shape.outputs - 1;
   dti_value_and_tangent x[DTI_RUN_OF_TERMS];
   dti_quad weights[DTI_RUN_OF_TERMS / DTI_QUAD] = DTI_ZEROED;
+  DTI_UNROLL
+  for (uint32_t k = 0; k < rows * quads; k++)
+    dti_fetch_quad(matrix + (size_t)(k / quads < last ? k / quads : last) * shape.output_step,
+                   shape, k % quads * DTI_QUAD, aligned, weights + k);
   DTI_UNROLL
   for (uint32_t k = 0; k < places; k++) {
     x[k].value = k < shape.inputs ? *dti_number_in(in, k, false) : -(dt_real)0;
     x[k].tangent = k < shape.inputs ? *dti_number_in(in, k, true) : 0;
   }
   DTI_NO_UNROLL
-  for (uint32_t output = 0; output < shape.outputs; output++, row += shape.output_step) {
-    const dt_real bias = biases ? biases[output] : 0;
-    dti_value_and_tangent sum = {0, 0};
+  for (uint32_t first = 0; first <= last; first += rows) {
     DTI_UNROLL
-    for (uint32_t k = 0; k < places; k += aligned ? DTI_QUAD : 1) {
-      if (aligned && k < shape.inputs)
-        weights[k / DTI_QUAD] = *(const dti_quad *)(row + k);
-      else if (k < shape.inputs)
-        weights[k / DTI_QUAD].at[k % DTI_QUAD] = row[(size_t)k * shape.input_step];
+    for (uint32_t k = 0; k < rows; k++) {
+      const uint32_t output = first + k, next = output + rows < last ? output + rows : last;
+      const dt_real bias = biases && output <= last ? biases[output] : 0;
+      const dti_value_and_tangent sum = dti_multiply_row(
+          places, aligned, weights + k * quads, x, matrix + (size_t)next * shape.output_step, shape);
+      if (output <= last) {
+        *dti_number_in(out, output, false) = bias + sum.value;
+        *dti_number_in(out, output, true) = sum.tangent;
+      }
     }
-    DTI_UNROLL
-    for (uint32_t k = 0; k < places; k++) {
-      const dt_real weight = weights[k / DTI_QUAD].at[k % DTI_QUAD];
-      sum.value = dti_plus_product(sum.value, weight, x[k].value);
-      sum.tangent = dti_plus_product(sum.tangent, weight, x[k].tangent);
-    }
-    *dti_number_in(out, output, false) = bias + sum.value;
-    *dti_number_in(out, output, true) = sum.tangent;
   }
 }
 
@@ -71,6 +99,7 @@ DTI_OUTLINE void dti_multiply_pairs(const dt_real *weights, const dt_real *biase
                                     dti_pairs in, dti_pairs out) {
   const dti_tile_shape shape = {0, 0, output_step, input_step, outputs, inputs};
   dti_fetch_matrix(weights, (size_t)outputs * inputs);
+  dti_fetch_matrix(biases, biases ? outputs : 0);
   if (!dti_rows_are_aligned(weights, shape))
     dti_multiply_pairs_in(DTI_RUN_OF_TERMS, false, weights, biases, shape, in, out);
   else if (inputs <= DTI_RUN_OF_TERMS / 2)

@@ -296,6 +296,9 @@ template <typename T> DTI_INLINE void dti_global_write(T *place, T value) {
                "r"(words[2]), "r"(words[3]), "l"(place));
 }
 
+/* Writes what this kernel won't read, so that the cache lets go of it first. */
+#define dti_write_once(place, value) __stcs(place, value)
+
 /* A word that no kernel writes. */
 DTI_INLINE uint32_t dti_read_constant(const uint32_t *word, bool there, uint32_t otherwise) {
   /* The compiler may move this out of any branch, so the condition is part of it. */

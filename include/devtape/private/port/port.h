@@ -18,6 +18,7 @@
 
 #ifndef __CUDA_ARCH__
 #define dti_global_write(place, value) (void)(*(place) = (value))
+#define dti_write_once(place, value) (void)(*(place) = (value))
 #define DTI_ONCE_IN_SHARED(pointer) (void)0
 #define DTI_AS_A_LOOP
 #define DTI_LAST_FUNCTION DTI_INLINE

@@ -84,10 +84,14 @@ DTI_OUTLINE dti_dual dti_dual_times_extreme(dti_stream_handle stream, dti_dual x
   return x;
 }
 
+DTI_INLINE dti_dual dti_dual_times_plainly(dti_dual x, dt_real slope, dt_real bend) {
+  return DTI_LITERAL(dti_dual, x.tangent * slope, x.scale * slope, x.bend * slope + x.scale * bend,
+                     x.id, x.tangent_id);
+}
+
 DTI_INLINE dti_dual dti_dual_times(dti_stream_handle stream, dti_dual x, dt_real slope,
                                    dt_real bend) {
-  dti_dual y = {x.tangent * slope, x.scale * slope, x.bend * slope + x.scale * bend, x.id,
-                x.tangent_id};
+  const dti_dual y = dti_dual_times_plainly(x, slope, bend);
   bool usual = (dti_is_normal(y.scale) | dti_is_zero(x.scale) | dti_is_zero(slope)) &
                dti_is_finite(y.tangent + y.scale + y.bend);
   return DTI_RARELY(!usual) ? dti_dual_times_extreme(stream, x, slope, bend) : y;
@@ -192,9 +196,34 @@ DTI_OUTLINE dti_dual dti_join_dual_sum(dti_stream_handle stream, dti_dual a, dti
   return dti_add_duals(stream, a, b, count);
 }
 
+/* A whole warp's try at the records of a product, which have all their rows. It takes half the
+ * instructions of the way for any case. */
+DTI_INLINE dti_written dti_try_full_links(dti_stream_handle stream, dti_dual a, dti_dual b) {
+  const uint32_t both = DTI_ROW_A | DTI_ROW_B;
+  if (!DTI_ON_GPU || !dti_all_lanes_here())
+    return dti_refused(DTI_AGAIN);
+  const dti_group group = dti_all_lanes();
+  /* A constant has the scale 0, so a normal scale has an id. */
+  const bool usual = dti_is_normal(a.scale) & dti_is_normal(b.scale) & (a.id != b.id) &
+                     !dti_is_zero(a.bend) & !dti_is_zero(b.bend) &
+                     dti_is_finite(a.tangent + b.tangent + a.bend + b.bend);
+  bool agree = dti_duals_agree(group.mask, a, b);
+  agree &= dti_all(group.mask, usual);
+  const dti_space space = dti_claim_as_warp(stream, agree, 3, 3 * dti_row_bytes(group, both));
+  if (space.real)
+    dti_put_dual_links(space, group, both, both, DTI_LITERAL(dti_link, a.id, b.id, a.bend, b.bend),
+                       a, b);
+  return space.outcome;
+}
+
 DTI_OUTLINE dti_dual dti_join_duals(dti_stream_handle stream, dti_dual a, dt_real slope_a,
                                     dt_real bend_a, dti_dual b, dt_real slope_b, dt_real bend_b,
                                     uint32_t count) {
+  const dti_dual x = dti_dual_times_plainly(a, slope_a, bend_a);
+  const dti_dual y = dti_dual_times_plainly(b, slope_b, bend_b);
+  const dti_written written = dti_try_full_links(stream, x, y);
+  if (!written.need)
+    return DTI_LITERAL(dti_dual, x.tangent + y.tangent, 1, 0, written.id, written.id - 1);
   a = dti_dual_times(stream, a, slope_a, bend_a);
   b = dti_dual_times(stream, b, slope_b, bend_b);
   return dti_add_duals(stream, a, b, count);

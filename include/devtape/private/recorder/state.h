@@ -32,6 +32,7 @@ struct DTI_ORDER_TAG(dt_thread) {
   dti_fused_state dti_fused;
 #if DTI_HAS_SECOND_ORDER
   uint32_t dti_differentiates; /* whether it is in the function of dt_differentiate */
+  uint32_t dti_paused;         /* whether it records, but is in dt_peek_gradient */
   uint32_t dti_dual_pass;      /* whether its pass of a fold has tangents */
 #endif
 #if DTI_HAS_TRACE

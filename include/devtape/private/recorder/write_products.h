@@ -100,8 +100,8 @@ DTI_INLINE uint32_t dti_parts_of_inputs(dti_group group, const dti_tile *tile) {
          (!tangents || dti_all(group.mask, straight) ? 0 : DTI_PART_BENDS);
 }
 
-DTI_INLINE dt_real *dti_cells_at(char *record, uint32_t offset, uint32_t cell) {
-  return (dt_real *)(record + offset) + cell;
+DTI_INLINE void dti_put_cell(char *record, uint32_t offset, uint32_t cell, dt_real number) {
+  dti_write_once((dt_real *)(record + offset) + cell, number);
 }
 
 DTI_INLINE void dti_put_rows(dti_group group, const dti_tile *tile, uint32_t parts, char *record,
@@ -115,13 +115,13 @@ DTI_INLINE void dti_put_rows(dti_group group, const dti_tile *tile, uint32_t par
       uint32_t cell = (first + k) * group.count + group.rank;
       uint32_t rows = first + k < tile->shape.inputs ? parts : 0;
       if (rows & DTI_PART_SCALES)
-        *dti_cells_at(record, at.scales, cell) = x[k].dti_scale;
+        dti_put_cell(record, at.scales, cell, x[k].dti_scale);
       if (rows & DTI_PART_BENDS)
-        *dti_cells_at(record, at.bends, cell) = DTI_DUAL_FIELD(x[k], dti_bend);
+        dti_put_cell(record, at.bends, cell, DTI_DUAL_FIELD(x[k], dti_bend));
       if (rows & DTI_PART_WEIGHTS)
-        *dti_cells_at(record, at.values, cell) = x[k].dti_value;
+        dti_put_cell(record, at.values, cell, x[k].dti_value);
       if (rows & DTI_PART_WEIGHTS && rows & DTI_PART_TANGENTS)
-        *dti_cells_at(record, at.tangents, cell) = DTI_DUAL_FIELD(x[k], dti_tangent);
+        dti_put_cell(record, at.tangents, cell, DTI_DUAL_FIELD(x[k], dti_tangent));
     }
   }
 }
