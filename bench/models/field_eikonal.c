@@ -30,6 +30,7 @@ DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
       for (int k = 0; k < FIELD_FEATURES; k++)
         corners[k][corner] = entry[k];
     }
+    BENCH_UNROLL
     for (int k = 0; k < FIELD_FEATURES; k++)
       features[level * FIELD_FEATURES + k] = dt_dot(t, FIELD_CORNERS, corners[k], shares);
   }
