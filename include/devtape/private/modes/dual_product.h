@@ -105,7 +105,7 @@ DTI_INLINE bool dti_multiplies_copies(const dt_thread *t, const dti_product *p) 
 /* Unless the product is `sound`, its outputs are NaN. */
 DTI_INLINE void dti_multiply_copies(const dti_product *p, bool sound) {
   dti_value_and_tangent copies[DTI_RUN_OF_TERMS];
-  const dti_pairs pairs = {(char *)copies, sizeof *copies, sizeof copies->value};
+  const dti_pairs pairs = dti_pairs_in_copies(copies);
   DTI_UNROLL
   for (uint32_t k = 0; k < DTI_RUN_OF_TERMS; k++)
     if (k < p->inputs)

@@ -4,7 +4,7 @@
 
 #include "product.h"
 
-/* Values with their tangents, which may be fields of variables. All distances are in bytes. */
+/* Values with their tangents, in variables or in copies of just those two. All distances are in bytes. */
 typedef struct {
   char *first_value;
   uint32_t step, to_tangent;
@@ -19,8 +19,22 @@ DTI_INLINE dti_pairs dti_pairs_in_variables(const dt_var *x) {
                      (uint32_t)((const char *)&x->dti_tangent - (const char *)&x->dti_value));
 }
 
+DTI_INLINE dti_pairs dti_pairs_in_copies(dti_value_and_tangent *copies) {
+  return DTI_LITERAL(dti_pairs, (char *)copies, sizeof *copies, sizeof copies->value);
+}
+
 DTI_INLINE dt_real *dti_number_in(dti_pairs pairs, uint32_t k, bool tangent) {
   return (dt_real *)(pairs.first_value + (size_t)k * pairs.step + (tangent ? pairs.to_tangent : 0));
+}
+
+/* Reads `count` pairs. The other places get zeros that change no sum, not even its sign. */
+DTI_INLINE void dti_fetch_pairs(dti_pairs in, uint32_t count, uint32_t places,
+                                dti_value_and_tangent *x) {
+  DTI_UNROLL
+  for (uint32_t k = 0; k < places; k++) {
+    x[k].value = k < count ? *dti_number_in(in, k, false) : -(dt_real)0;
+    x[k].tangent = k < count ? *dti_number_in(in, k, true) : 0;
+  }
 }
 
 /* Whether a GPU can take four weights of a row with one load. */
@@ -71,11 +85,13 @@ DTI_INLINE void dti_multiply_pairs_in(uint32_t places, bool aligned, const dt_re
   for (uint32_t k = 0; k < rows * quads; k++)
     dti_fetch_quad(matrix + (size_t)(k / quads < last ? k / quads : last) * shape.output_step,
                    shape, k % quads * DTI_QUAD, aligned, weights + k);
-  DTI_UNROLL
-  for (uint32_t k = 0; k < places; k++) {
-    x[k].value = k < shape.inputs ? *dti_number_in(in, k, false) : -(dt_real)0;
-    x[k].tangent = k < shape.inputs ? *dti_number_in(in, k, true) : 0;
-  }
+  /* With a count and distances that are known, the addresses take no instructions. */
+  if (aligned && shape.inputs == places && in.step == sizeof(dt_var))
+    dti_fetch_pairs(dti_pairs_in_variables((const dt_var *)in.first_value), places, places, x);
+  else if (aligned && shape.inputs == places)
+    dti_fetch_pairs(dti_pairs_in_copies((dti_value_and_tangent *)in.first_value), places, places, x);
+  else
+    dti_fetch_pairs(in, shape.inputs, places, x);
   DTI_NO_UNROLL
   for (uint32_t first = 0; first <= last; first += rows) {
     DTI_UNROLL
