@@ -64,9 +64,7 @@ DTI_INLINE uint32_t *occupied_word(const spill_area *spill, uint32_t group) {
 /* The bits of the group that an id lies in. */
 DTI_INLINE uint32_t occupied_bits(const spill_area *spill, uint32_t id) {
   uint32_t group = id / 32 + 1;
-  return !spill->group           ? 0
-         : group == spill->group ? spill->occupied
-                                 : *occupied_word(spill, group);
+  return !spill->group ? 0 : group == spill->group ? spill->occupied : *occupied_word(spill, group);
 }
 
 DTI_INLINE void select_group(spill_area *spill, uint32_t id) {

@@ -12,8 +12,8 @@
 /* From the dither of one record to that of the next. */
 #define SECOND_DITHER (DTI_DITHER_STRIDE * DTI_WARP)
 
-/* The lanes whose records are in a run of two pairs or more. A pair is a load of a range that has an
- * odd step, and the one before it, which the next lane has. `written` is the header's code. */
+/* The lanes whose records are in a run of two pairs or more. A pair is a load of a range that has
+ * an odd step, and the one before it, which the next lane has. `written` is the header's code. */
 DTI_INLINE uint32_t find_pairs(const dti_sweep *sweep, uint32_t code, uint32_t written,
                                uint32_t id) {
   constexpr uint32_t KIND = DTI_OP_BITS | DTI_ROW_A | IN_SHARED | IN_COPY;
@@ -24,7 +24,7 @@ DTI_INLINE uint32_t find_pairs(const dti_sweep *sweep, uint32_t code, uint32_t w
   return pairs | pairs << 1;
 }
 
-/* One that is on its way. */
+/* The add of a pair, and the values that it found. */
 typedef struct {
   float *cells;
   float terms[2], old[2];

@@ -113,7 +113,8 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   if (PAIRS) {
     uint32_t written = lane < count ? headers[count - 1 - lane].code : 0;
     bring_near(s->sweep, &s->spill, s->column, first, end);
-    reverse_by_runs(s, page, count, own, find_pairs(s->sweep, own.rows.code, written, end - 1 - lane));
+    reverse_by_runs(s, page, count, own,
+                    find_pairs(s->sweep, own.rows.code, written, end - 1 - lane));
     return;
   }
 #endif

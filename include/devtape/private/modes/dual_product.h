@@ -95,8 +95,8 @@ DTI_INLINE bool dti_multiply_duals(dt_thread *t, const dti_product *p) {
   return true;
 }
 
-/* Whether dti_multiply_copies serves. In dt_peek_gradient, a variable is only a value and a tangent,
- * and those fit a GPU's registers as long as no call gets their address. */
+/* Whether dti_multiply_copies serves. In dt_peek_gradient, a variable is only a value and a
+ * tangent, and those fit a GPU's registers as long as no call gets their address. */
 DTI_INLINE bool dti_multiplies_copies(const dt_thread *t, const dti_product *p) {
   return DTI_ON_GPU && t->dti_mode == DTI_MODE_RUN && t->dti_differentiates && !t->dti_fused.run &&
          p->inputs - 1 < DTI_RUN_OF_TERMS && p->outputs - 1 < DTI_RUN_OF_TERMS;

@@ -4,7 +4,8 @@
 
 #include "product.h"
 
-/* Values with their tangents, in variables or in copies of just those two. All distances are in bytes. */
+/* Values with their tangents, in variables or in copies of just those two. All distances are in
+ * bytes. */
 typedef struct {
   char *first_value;
   uint32_t step, to_tangent;
@@ -89,7 +90,8 @@ DTI_INLINE void dti_multiply_pairs_in(uint32_t places, bool aligned, const dt_re
   if (aligned && shape.inputs == places && in.step == sizeof(dt_var))
     dti_fetch_pairs(dti_pairs_in_variables((const dt_var *)in.first_value), places, places, x);
   else if (aligned && shape.inputs == places)
-    dti_fetch_pairs(dti_pairs_in_copies((dti_value_and_tangent *)in.first_value), places, places, x);
+    dti_fetch_pairs(dti_pairs_in_copies((dti_value_and_tangent *)in.first_value), places, places,
+                    x);
   else
     dti_fetch_pairs(in, shape.inputs, places, x);
   DTI_NO_UNROLL
@@ -98,8 +100,9 @@ DTI_INLINE void dti_multiply_pairs_in(uint32_t places, bool aligned, const dt_re
     for (uint32_t k = 0; k < rows; k++) {
       const uint32_t output = first + k, next = output + rows < last ? output + rows : last;
       const dt_real bias = biases && output <= last ? biases[output] : 0;
-      const dti_value_and_tangent sum = dti_multiply_row(
-          places, aligned, weights + k * quads, x, matrix + (size_t)next * shape.output_step, shape);
+      const dti_value_and_tangent sum =
+          dti_multiply_row(places, aligned, weights + k * quads, x,
+                           matrix + (size_t)next * shape.output_step, shape);
       if (output <= last) {
         *dti_number_in(out, output, false) = bias + sum.value;
         *dti_number_in(out, output, true) = sum.tangent;
