@@ -119,12 +119,19 @@ DTI_INLINE dt_var dti_with_tangent(dt_real value, dt_real tangent) {
   return dti_dual_var(value, DTI_LITERAL(dti_dual, tangent, 0, 0, 0, 0));
 }
 
+/* A function that is differentiated is short of a GPU's registers, and the result of a call would
+ * come back through memory. */
+DTI_INLINE dti_dual dti_join_one_dual(const dt_thread *t, dti_dual x, dt_real slope, dt_real bend) {
+  return DTI_ON_GPU && t->dti_differentiates ? dti_dual_times(t->dti_stream, x, slope, bend)
+                                             : dti_join_dual(t->dti_stream, x, slope, bend);
+}
+
 DTI_INLINE dt_var dti_dual_unary(dt_thread *t, dt_var x, dt_real value, dt_real slope,
                                  dt_real bend) {
   if (dti_in_dual_pass(t))
     return dti_dual_var(value, dti_pass_times(dti_dual_of(x), slope, bend));
   if (dti_joins(t, x.dti_id))
-    return dti_dual_var(value, dti_join_dual(t->dti_stream, dti_dual_of(x), slope, bend));
+    return dti_dual_var(value, dti_join_one_dual(t, dti_dual_of(x), slope, bend));
   const dt_var y = dti_with_tangent(value, dti_times(x.dti_tangent, slope));
   return DTI_DERIVED(t, y, dti_fused_unary(t, y, x, slope, bend));
 }
@@ -288,7 +295,7 @@ DTI_INLINE dti_dual dti_join_lone_operand(dt_thread *t, dti_combination c, const
       others += dti_times(c.inputs[k].dti_tangent, dti_slope_in(c, k));
     }
   }
-  lone = dti_join_dual(t->dti_stream, lone, slope, bend);
+  lone = dti_join_one_dual(t, lone, slope, bend);
   lone.tangent += others;
   return lone;
 }

@@ -45,69 +45,61 @@ DTI_INLINE bool dti_rows_are_aligned(const dt_real *weights, dti_tile_shape shap
          (uintptr_t)weights % DTI_PART_ALIGNMENT == 0;
 }
 
-/* Replaces the weights of a quad of inputs with those of a row, as far as it has them. */
-DTI_INLINE void dti_fetch_quad(const dt_real *row, dti_tile_shape shape, uint32_t first,
-                               bool aligned, dti_quad *quad) {
-  if (aligned && first < shape.inputs)
-    *quad = *(const dti_quad *)(row + first);
-  DTI_UNROLL
-  for (uint32_t k = 0; !aligned && k < DTI_QUAD; k++)
-    if (first + k < shape.inputs)
-      quad->at[k] = row[(size_t)(first + k) * shape.input_step];
-}
-
-/* The products of a row of `places` weights with x. Each weight then makes way for that of `next`,
- * which is on its way while the others are used. */
-DTI_INLINE dti_value_and_tangent dti_multiply_row(uint32_t places, bool aligned, dti_quad *weights,
-                                                  const dti_value_and_tangent *x,
-                                                  const dt_real *next, dti_tile_shape shape) {
+/* The products of a row of at most `places` weights with x. If the row is `aligned`, one load takes
+ * four weights. */
+DTI_INLINE dti_value_and_tangent dti_multiply_row(uint32_t places, bool aligned, const dt_real *row,
+                                                  dti_tile_shape shape,
+                                                  const dti_value_and_tangent *x) {
   dti_value_and_tangent sum = {0, 0};
   DTI_UNROLL
-  for (uint32_t k = 0; k < places; k++) {
-    const dt_real weight = weights[k / DTI_QUAD].at[k % DTI_QUAD];
-    sum.value = dti_plus_product(sum.value, weight, x[k].value);
-    sum.tangent = dti_plus_product(sum.tangent, weight, x[k].tangent);
-    if (k % DTI_QUAD == DTI_QUAD - 1)
-      dti_fetch_quad(next, shape, k / DTI_QUAD * DTI_QUAD, aligned, weights + k / DTI_QUAD);
+  for (uint32_t first = 0; first < places; first += DTI_QUAD) {
+    dti_quad weights = DTI_ZEROED;
+    if (aligned && first < shape.inputs)
+      weights = *(const dti_quad *)(row + first);
+    DTI_UNROLL
+    for (uint32_t k = 0; k < DTI_QUAD; k++) {
+      if (!aligned && first + k < shape.inputs)
+        weights.at[k] = row[(size_t)(first + k) * shape.input_step];
+      sum.value = dti_plus_product(sum.value, weights.at[k], x[first + k].value);
+      sum.tangent = dti_plus_product(sum.tangent, weights.at[k], x[first + k].tangent);
+    }
   }
   return sum;
 }
 
-/* dti_multiply_pairs for rows of at most `places` weights, with x in registers. So are the weights
- * of as many rows as make a run of terms. */
-DTI_INLINE void dti_multiply_pairs_in(uint32_t places, bool aligned, const dt_real *matrix,
+/* Other warps crowd a matrix out of the cache sooner than a product ends. So a row asks for the
+ * weights some way after it, a quad a lane. */
+DTI_INLINE void dti_fetch_later_row(const dt_real *row) {
+#if DTI_ON_GPU
+  enum { QUADS = DTI_RUN_OF_TERMS / DTI_QUAD, ROWS_AHEAD = 4 };
+  dti_fetch_ahead((uintptr_t)row + (ROWS_AHEAD * QUADS + dti_lane() % QUADS) * sizeof(dti_quad));
+#endif
+  (void)row;
+}
+
+/* dti_multiply_pairs with x in registers. `exactly` is the number of inputs, or 0 for any. With a
+ * number and distances that are known, the addresses take no instructions. */
+DTI_INLINE void dti_multiply_pairs_in(uint32_t exactly, bool aligned, const dt_real *row,
                                       const dt_real *biases, dti_tile_shape shape, dti_pairs in,
                                       dti_pairs out) {
-  const uint32_t rows = DTI_RUN_OF_TERMS / places, quads = places / DTI_QUAD;
-  const uint32_t last = shape.outputs - 1;
+  const uint32_t places = exactly ? exactly : DTI_RUN_OF_TERMS;
   dti_value_and_tangent x[DTI_RUN_OF_TERMS];
-  dti_quad weights[DTI_RUN_OF_TERMS / DTI_QUAD] = DTI_ZEROED;
-  DTI_UNROLL
-  for (uint32_t k = 0; k < rows * quads; k++)
-    dti_fetch_quad(matrix + (size_t)(k / quads < last ? k / quads : last) * shape.output_step,
-                   shape, k % quads * DTI_QUAD, aligned, weights + k);
-  /* With a count and distances that are known, the addresses take no instructions. */
-  if (aligned && shape.inputs == places && in.step == sizeof(dt_var))
+  shape.inputs = exactly ? exactly : shape.inputs;
+  if (exactly && in.step == sizeof(dt_var))
     dti_fetch_pairs(dti_pairs_in_variables((const dt_var *)in.first_value), places, places, x);
-  else if (aligned && shape.inputs == places)
+  else if (exactly)
     dti_fetch_pairs(dti_pairs_in_copies((dti_value_and_tangent *)in.first_value), places, places,
                     x);
   else
     dti_fetch_pairs(in, shape.inputs, places, x);
   DTI_NO_UNROLL
-  for (uint32_t first = 0; first <= last; first += rows) {
-    DTI_UNROLL
-    for (uint32_t k = 0; k < rows; k++) {
-      const uint32_t output = first + k, next = output + rows < last ? output + rows : last;
-      const dt_real bias = biases && output <= last ? biases[output] : 0;
-      const dti_value_and_tangent sum =
-          dti_multiply_row(places, aligned, weights + k * quads, x,
-                           matrix + (size_t)next * shape.output_step, shape);
-      if (output <= last) {
-        *dti_number_in(out, output, false) = bias + sum.value;
-        *dti_number_in(out, output, true) = sum.tangent;
-      }
-    }
+  for (uint32_t output = 0; output < shape.outputs; output++, row += shape.output_step) {
+    const dt_real bias = biases ? biases[output] : 0;
+    if (exactly)
+      dti_fetch_later_row(row);
+    const dti_value_and_tangent sum = dti_multiply_row(places, aligned, row, shape, x);
+    *dti_number_in(out, output, false) = bias + sum.value;
+    *dti_number_in(out, output, true) = sum.tangent;
   }
 }
 
@@ -120,11 +112,13 @@ DTI_OUTLINE void dti_multiply_pairs(const dt_real *weights, const dt_real *biase
   dti_fetch_matrix(weights, (size_t)outputs * inputs);
   dti_fetch_matrix(biases, biases ? outputs : 0);
   if (!dti_rows_are_aligned(weights, shape))
-    dti_multiply_pairs_in(DTI_RUN_OF_TERMS, false, weights, biases, shape, in, out);
-  else if (inputs <= DTI_RUN_OF_TERMS / 2)
+    dti_multiply_pairs_in(0, false, weights, biases, shape, in, out);
+  else if (inputs == DTI_RUN_OF_TERMS)
+    dti_multiply_pairs_in(DTI_RUN_OF_TERMS, true, weights, biases, shape, in, out);
+  else if (inputs == DTI_RUN_OF_TERMS / 2)
     dti_multiply_pairs_in(DTI_RUN_OF_TERMS / 2, true, weights, biases, shape, in, out);
   else
-    dti_multiply_pairs_in(DTI_RUN_OF_TERMS, true, weights, biases, shape, in, out);
+    dti_multiply_pairs_in(0, true, weights, biases, shape, in, out);
 }
 
 DTI_INLINE void dti_run_pairs(const dti_product *p, dti_pairs in, dti_pairs out) {
