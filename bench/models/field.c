@@ -51,6 +51,8 @@ BENCH_KERNEL(reference, sphere_args, i, a) {
   }
 }
 
+static const void *setup(bench_problem *p, size_t n) { return set_up_sphere(p, n); }
+
 static void launches(dt_tape *tape, bench_launcher launch, const void *args, size_t n) {
   launch(tape, &field_mismatch, dt_threads(n), &((const sphere_args *)args)->fit);
 }

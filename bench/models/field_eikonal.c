@@ -5,6 +5,32 @@
 
 #define EIKONAL_WEIGHT 0.1f
 
+/* A recorded layer is in memory, and a GPU waits for that once for the variables that it reads
+ * together. Unrolled loops let dt_peek_gradient keep a layer in registers. */
+DT_FN void activate(dt_thread *t, dt_var *x) {
+  enum { TOGETHER = 8 };
+  BENCH_UNROLL
+  for (int first = 0; first < FIELD_WIDTH; first += TOGETHER) {
+    dt_var some[TOGETHER];
+    BENCH_UNROLL
+    for (int k = 0; k < TOGETHER; k++)
+      some[k] = x[first + k];
+    BENCH_UNROLL
+    for (int k = 0; k < TOGETHER; k++)
+      x[first + k] = dt_softplus(t, some[k]);
+  }
+}
+
+DT_FN dt_var through_layers(dt_thread *t, const neural_field *f, const dt_var *features) {
+  dt_var x[FIELD_WIDTH], y[FIELD_WIDTH];
+  field_layer(t, f, FIELD_FIRST, FIELD_WIDTH, FIELD_INPUTS, features, y);
+  activate(t, y);
+  field_layer(t, f, FIELD_SECOND, FIELD_WIDTH, FIELD_WIDTH, y, x);
+  activate(t, x);
+  field_layer(t, f, FIELD_LAST, 1, FIELD_WIDTH, x, y);
+  return y[0];
+}
+
 /* field_at for a point of variables. */
 DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
   const neural_field *f = (const neural_field *)data;
@@ -34,7 +60,7 @@ DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
     for (int k = 0; k < FIELD_FEATURES; k++)
       features[level * FIELD_FEATURES + k] = dt_dot(t, FIELD_CORNERS, corners[k], shares);
   }
-  return field_network(t, f, features);
+  return through_layers(t, f, features);
 }
 
 DT_FN void add_loss(dt_thread *t, const field_args *a, dt_real wanted, dt_var distance,
@@ -52,17 +78,26 @@ DT_KERNEL(eikonal_plain, field_args, t, a) {
   add_loss(t, a, sample[3], distance, dt_vec3_norm(t, dt_vec3_make(g[0], g[1], g[2])));
 }
 
-/* The length of a gradient is the slope along it, so only that one slope has to be taped. */
-DT_FUSED_KERNEL(eikonal_fused, field_args, t, a) {
+/* The length of a gradient is the slope along it, so only that one slope has to be taped. A kernel
+ * of its own finds the direction, and has the registers to itself. */
+DT_KERNEL(eikonal_directions, sphere_args, t, a) {
   dt_real sample[4], g[3];
-  dt_peek_range(t, a->samples, 4 * dt_index(t), 4, sample);
-  dt_peek_gradient(t, distance_at, &a->field, 3, sample, g);
+  dt_peek_range(t, a->fit.samples, 4 * dt_index(t), 4, sample);
+  dt_peek_gradient(t, distance_at, &a->fit.field, 3, sample, g);
   const dt_real length = sqrtf(g[0] * g[0] + g[1] * g[1] + g[2] * g[2]);
-  const dt_real uphill[] = {g[0] / length, g[1] / length, g[2] / length};
+  for (size_t axis = 0; axis < 3; axis++)
+    dt_store(t, a->uphill, 3 * dt_index(t) + axis, dt_const(g[axis] / length));
+}
+
+DT_FUSED_KERNEL(eikonal_fused, sphere_args, t, a) {
+  dt_real sample[4], uphill[3];
+  dt_peek_range(t, a->fit.samples, 4 * dt_index(t), 4, sample);
+  dt_peek_range(t, a->uphill, 3 * dt_index(t), 3, uphill);
   const dt_var point[] = {dt_const(sample[0]), dt_const(sample[1]), dt_const(sample[2])};
   dt_var steepness;
-  dt_var distance = dt_differentiate_along(t, distance_at, &a->field, 3, point, uphill, &steepness);
-  add_loss(t, a, sample[3], distance, steepness);
+  dt_var distance =
+      dt_differentiate_along(t, distance_at, &a->fit.field, 3, point, uphill, &steepness);
+  add_loss(t, &a->fit, sample[3], distance, steepness);
 }
 
 /* The reference is in closed form. A layer's inputs are a row of values, and a row of their slopes
@@ -161,12 +196,20 @@ BENCH_KERNEL(reference, sphere_args, i, a) {
   }
 }
 
+static const void *setup(bench_problem *p, size_t n) {
+  sphere_args *a = set_up_sphere(p, n);
+  a->uphill = dt_array_constants(bench_tape(p), "uphill", 3 * n, NULL);
+  bench_require(p, a->uphill.value != NULL);
+  return a;
+}
+
 static void launches(dt_tape *tape, bench_launcher launch, const void *args, size_t n) {
   launch(tape, &eikonal_plain, dt_threads(n), &((const sphere_args *)args)->fit);
 }
 
 static void fused_launches(dt_tape *tape, bench_launcher launch, const void *args, size_t n) {
-  launch(tape, &eikonal_fused, dt_threads(n), &((const sphere_args *)args)->fit);
+  launch(tape, &eikonal_directions, dt_threads(n), args);
+  launch(tape, &eikonal_fused, dt_threads(n), args);
 }
 
 BENCH_FUSED_MODEL(bench_field_eikonal, "field_eikonal", 1 << 18, 1 << 10, fused_launches);

@@ -11,6 +11,7 @@ enum { ENTRIES = 1 << 17, LAYERS = 3 };
 
 typedef struct {
   field_args fit;
+  dt_array uphill; /* only in field_eikonal.c: the direction of the gradient at each sample */
   struct {
     bench_exact table, weights, loss;
   } exact;
@@ -47,7 +48,7 @@ DT_FN void exact_layer(const float *weights, int layer, const double *x, double 
   }
 }
 
-static const void *setup(bench_problem *p, size_t n) {
+static sphere_args *set_up_sphere(bench_problem *p, size_t n) {
   sphere_args *a = (sphere_args *)bench_args(p);
   neural_field *f = &a->fit.field;
   f->table = bench_input(p, "table", (size_t)ENTRIES * FIELD_INPUTS, &a->exact.table);
