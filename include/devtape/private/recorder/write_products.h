@@ -70,34 +70,52 @@ DTI_INLINE void dti_fetch_inputs(const dti_tile *tile, uint32_t first, dt_var *x
 #define DTI_KNOWN_PARTS (~(DTI_PART_TANGENTS | DTI_PART_BENDS))
 #endif
 
-/* The parts that the group's inputs call for. */
-DTI_INLINE uint32_t dti_parts_of_inputs(dti_group group, const dti_tile *tile) {
-  const bool tangents = tile->parts & DTI_KNOWN_PARTS & DTI_PART_TANGENTS;
+/* DTI_PART_IDS and DTI_PART_LANE_IDS, as far as a chunk of the lane's inputs calls for them. */
+DTI_INLINE uint32_t dti_parts_for_ids(dti_group group, const dt_var *x) {
   uint32_t ids = 0;
-  bool same = true, ones = true, straight = true;
-  DTI_NO_UNROLL
-  for (uint32_t first = 0; first < tile->shape.inputs; first += DTI_CHUNK) {
-    dt_var x[DTI_CHUNK];
-    dti_fetch_inputs(tile, first, x);
-    DTI_UNROLL
-    for (uint32_t k = 0; k < DTI_CHUNK; k++) {
-      ids |= x[k].dti_id;
-      ones &= (x[k].dti_id == 0) | (x[k].dti_scale == 1);
-      straight &= dti_is_zero(DTI_DUAL_FIELD(x[k], dti_bend));
-    }
-    DTI_UNROLL
-    for (uint32_t k = 0; k < DTI_CHUNK; k += 2) {
-      same &= dti_same_pair(group.mask, x[k].dti_id, x[k + 1].dti_id);
-      if (DTI_HAS_SECOND_ORDER)
-        same &= dti_same_pair(group.mask, DTI_DUAL_FIELD(x[k], dti_tangent_id),
-                              DTI_DUAL_FIELD(x[k + 1], dti_tangent_id));
-    }
+  bool same = true;
+  DTI_UNROLL
+  for (uint32_t k = 0; k < DTI_CHUNK; k += 2) {
+    ids |= x[k].dti_id | x[k + 1].dti_id;
+    same &= dti_same_pair(group.mask, x[k].dti_id, x[k + 1].dti_id);
+    if (DTI_HAS_SECOND_ORDER)
+      same &= dti_same_pair(group.mask, DTI_DUAL_FIELD(x[k], dti_tangent_id),
+                            DTI_DUAL_FIELD(x[k + 1], dti_tangent_id));
   }
-  if (dti_all(group.mask, ids == 0))
-    return 0;
-  return DTI_PART_IDS | (same ? 0 : DTI_PART_LANE_IDS) |
-         (dti_all(group.mask, ones) ? 0 : DTI_PART_SCALES) |
-         (!tangents || dti_all(group.mask, straight) ? 0 : DTI_PART_BENDS);
+  return (ids ? DTI_PART_IDS : 0) | (same ? 0 : DTI_PART_LANE_IDS);
+}
+
+/* DTI_PART_SCALES and DTI_PART_BENDS, as far as a chunk of the group's inputs calls for them. */
+DTI_INLINE uint32_t dti_parts_for_factors(dti_group group, const dt_var *x) {
+  bool ones = true, straight = true;
+  DTI_UNROLL
+  for (uint32_t k = 0; k < DTI_CHUNK; k++) {
+    ones &= (x[k].dti_id == 0) | (x[k].dti_scale == 1);
+    straight &= dti_is_zero(DTI_DUAL_FIELD(x[k], dti_bend));
+  }
+  return (dti_all(group.mask, ones) ? 0 : DTI_PART_SCALES) |
+         (!DTI_HAS_SECOND_ORDER || dti_all(group.mask, straight) ? 0 : DTI_PART_BENDS);
+}
+
+/* The parts that the group's inputs call for. Once they are known to need all rows of factors, only
+ * their ids are read. */
+DTI_INLINE uint32_t dti_parts_of_inputs(dti_group group, const dti_tile *tile) {
+  const uint32_t factors =
+      DTI_PART_SCALES | (tile->parts & DTI_KNOWN_PARTS & DTI_PART_TANGENTS ? DTI_PART_BENDS : 0);
+  uint32_t parts = 0, first = 0;
+  dt_var x[DTI_CHUNK];
+  DTI_NO_UNROLL
+  for (; first < tile->shape.inputs && (parts & factors) != factors; first += DTI_CHUNK) {
+    dti_fetch_inputs(tile, first, x);
+    parts |= dti_parts_for_factors(group, x) & factors;
+    parts |= dti_parts_for_ids(group, x);
+  }
+  DTI_NO_UNROLL
+  for (; first < tile->shape.inputs; first += DTI_CHUNK) {
+    dti_fetch_inputs(tile, first, x);
+    parts |= dti_parts_for_ids(group, x);
+  }
+  return dti_all(group.mask, !(parts & DTI_PART_IDS)) ? 0 : parts | DTI_PART_IDS;
 }
 
 DTI_INLINE void dti_put_cell(char *record, uint32_t offset, uint32_t cell, dt_real number) {
