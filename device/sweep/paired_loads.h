@@ -46,7 +46,7 @@ DTI_INLINE void start_pair(paired_add *add, uint32_t dither) {
   if ((add->terms[0] == 0) & (add->terms[1] == 0))
     return;
   DTI_IN_GLOBAL(add->cells);
-  if (DTI_RARELY(dti_may_flush(add->terms[0]) | dti_may_flush(add->terms[1]))) {
+  if (DTI_RARELY(dti_may_flush(add->terms[0]) || dti_may_flush(add->terms[1]))) {
     add_tiny_term((dt_real *)add->cells, add->terms[0], dither);
     add_tiny_term((dt_real *)add->cells + 1, add->terms[1], dither + SECOND_DITHER);
     add->terms[0] = add->terms[1] = 0;
