@@ -14,10 +14,9 @@
 #include "unseen_barriers.h"
 
 #ifndef DTI_DETERMINISTIC_SWEEP
+#include "paired_loads.h"
 #include "products.h"
 #endif
-
-DTI_INLINE decoded idle_record(void) { return {{DTI_OP_LINK | DTI_CARRY, DTI_ALL_LANES}, {0, 0}}; }
 
 /* As many records as the registers allow. Idle ones fill up the last group. */
 #ifdef DTI_DETERMINISTIC_SWEEP
@@ -63,8 +62,39 @@ DTI_INLINE uint32_t first_thread(const dti_sweeper *s) {
   return s->block * s->sweep->launch.block_size + dti_gpu_thread(0) / DTI_WARP * DTI_WARP;
 }
 
+/* Reverses the first `count` records of the batch. `own` is the lane's. */
+DTI_INLINE void reverse_decoded(dti_sweeper *s, const dti_page *page, uint32_t count, decoded own) {
+  bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
+  if (dti_all(DTI_ALL_LANES, is_common(own.rows.code)))
+    reverse_batch<OF_ANY_LANES>(s, page, count, whole);
+  else
+    reverse_batch<OF_ANY_RECORDS>(s, page, count, whole);
+}
+
+#ifndef DTI_DETERMINISTIC_SWEEP
+/* Each run of the lanes in `pairs`, and each run of the others, becomes the batch in its turn. */
+DTI_INLINE void reverse_by_runs(dti_sweeper *s, const dti_page *page, uint32_t count, decoded own,
+                                uint32_t pairs) {
+  DTI_NO_UNROLL
+  for (uint32_t done = 0, run; done < count; done += run) {
+    bool paired = pairs >> done & 1;
+    uint32_t others = (paired ? ~pairs : pairs) >> done, place = (dti_lane() - done) % DTI_WARP;
+    run = others ? dti_lowest(others) : count - done;
+    decoded entry = place < run ? own : idle_record();
+    s->batch[place] = entry;
+    dti_warp_barrier();
+    if (paired)
+      reverse_pairs(s, page, run);
+    else
+      reverse_decoded(s, page, run, entry);
+    dti_warp_barrier();
+  }
+}
+#endif
+
 /* Sweeps the ids from `first` to `end`, whose headers start at `headers`. Lane k decodes the k-th
  * from the end. */
+template <bool PAIRS>
 DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_header *headers,
                             uint32_t first, uint32_t end) {
   uint32_t count = end - first, lane = dti_lane();
@@ -79,15 +109,19 @@ DTI_INLINE void sweep_batch(dti_sweeper *s, const dti_page *page, const dti_head
   shorten_link(s->sweep, &own, end - 1 - lane, first);
   s->first_id = first;
   s->last_id = end - 1;
+#else
+  if (PAIRS) {
+    uint32_t written = lane < count ? headers[count - 1 - lane].code : 0;
+    bring_near(s->sweep, &s->spill, s->column, first, end);
+    reverse_by_runs(s, page, count, own,
+                    find_pairs(s->sweep, own.rows.code, written, end - 1 - lane));
+    return;
+  }
 #endif
   s->batch[lane] = own;
   bring_near(s->sweep, &s->spill, s->column, first, end);
   dti_warp_barrier();
-  bool whole = dti_all(DTI_ALL_LANES, own.rows.mask == DTI_ALL_LANES);
-  if (dti_all(DTI_ALL_LANES, is_common(own.rows.code)))
-    reverse_batch<OF_ANY_LANES>(s, page, count, whole);
-  else
-    reverse_batch<OF_ANY_RECORDS>(s, page, count, whole);
+  reverse_decoded(s, page, count, own);
   dti_warp_barrier();
 }
 
@@ -111,7 +145,7 @@ DTI_INLINE uint32_t sweep_beside_products(dti_sweeper *s, const dti_page *page,
   headers += left;
   first += left;
 #endif
-  sweep_batch(s, page, headers, first, end);
+  sweep_batch<DTI_IS_FLOAT && GPU_ADDS_PAIRS>(s, page, headers, first, end);
   return first;
 }
 
@@ -131,7 +165,7 @@ template <bool PRODUCTS> DTI_INLINE void sweep_stream(dti_sweeper *s, dti_page l
       if (PRODUCTS)
         first = sweep_beside_products(s, link.page, headers + (first - link.first), first, end);
       else
-        sweep_batch(s, link.page, headers + (first - link.first), first, end);
+        sweep_batch<false>(s, link.page, headers + (first - link.first), first, end);
 #ifndef DTI_DETERMINISTIC_SWEEP
       bool due = PRODUCTS ? (first - 1) / DTI_LONG_SUM != (end - 1) / DTI_LONG_SUM
                           : first % DTI_LONG_SUM == 0;

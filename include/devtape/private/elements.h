@@ -27,7 +27,7 @@ DTI_INLINE bool dti_slot_allows(const dt_thread *t, const dt_array *a, bool own,
   const bool trusts = t->dti_fused.run && t->dti_info.repeats;
   const bool asks = own & (entry != NULL) & !trusts;
   /* dt_run has no gradients to misplace, and takes a moved handle. */
-  if (dti_only_runs(t))
+  if (dti_only_runs(t) DTI_IF_SECOND_ORDER(&&!t->dti_paused))
     return !asks || (entry->generation == identity->generation &&
                      (!reads || entry->seal_for_reads == entry->seal));
   const uintptr_t word = (uintptr_t)entry + DTI_SEAL_OFFSET + reads * sizeof entry->seal;
