@@ -13,6 +13,10 @@ OPENMP := $(shell echo 'int main(void){}' | $(CC) -fopenmp -x c -o /dev/null - 2
 COMPILE_C = $(CC) -std=c11 $(WARNINGS) -pedantic -Iinclude $(CPPFLAGS) $(CFLAGS) -MMD -MP
 COMPILE_CXX = $(CXX) -std=c++17 $(WARNINGS) -Iinclude $(CPPFLAGS) $(CXXFLAGS) -MMD -MP
 
+# In C++17, math.h brings libstdc++'s Bessel functions and their kin. No file here uses them, and
+# they take a quarter of the time that nvcc spends on a small one.
+LESS_MATH := -D_GLIBCXX_BITS_SPECFUN_H
+
 # COMPILE_KERNELS is for the files of programs, and $(call compile_device,targets) for device/.
 ifeq ($(BACKEND),cuda)
 CUDA_LIBDIR := $(dir $(firstword $(wildcard $(foreach d,lib64 lib targets/*/lib lib/*-linux-gnu,\
@@ -30,8 +34,9 @@ GPU_COMPILE = $(NVCC) -x cu -std=c++17 $(addprefix -Xcompiler ,$(WARNINGS)) -Iin
 # QUICK=1 is for a machine without a card. It leaves the GPU code of programs unoptimised.
 UNOPTIMISED_GPU = $(if $(shell $(NVCC) --help | grep -e --Ofast-compile),\
                     -Ofc=max -Xptxas --suppress-stack-size-warning)
-QUICK_FLAGS := $(if $(filter 1,$(QUICK)),$(UNOPTIMISED_GPU))
-COMPILE_KERNELS = $(GPU_COMPILE) $(QUICK_FLAGS) $(call gencode,$(PROGRAM_ARCHS))
+QUICK_FLAGS := $(if $(filter 1,$(QUICK)),$(UNOPTIMISED_GPU) $(LESS_MATH))
+COMPILE_KERNELS = $(filter-out $(if $(QUICK_FLAGS),-lineinfo),$(GPU_COMPILE)) $(QUICK_FLAGS) \
+                  $(call gencode,$(PROGRAM_ARCHS))
 compile_device = $(GPU_COMPILE) $(call gencode,$(1)) -Xcompiler -fPIC,-fvisibility=hidden
 GPU_LIBS := -L$(CUDA_LIBDIR) -lcudart_static -lstdc++ -ldl -lrt -lpthread
 else ifeq ($(BACKEND),hip)
@@ -40,11 +45,13 @@ HIPCCFLAGS ?= -O3
 HIP_LIBDIR := $(dir $(realpath $(shell command -v $(HIPCC))))../lib
 GPU_COMPILE = HIP_PLATFORM=amd $(HIPCC) -x hip -std=c++17 $(WARNINGS) -Iinclude $(CPPFLAGS) \
               $(HIPCCFLAGS) -fPIC -MMD -MP
-COMPILE_KERNELS = $(GPU_COMPILE) $(addprefix --offload-arch=,$(PROGRAM_ARCHS))
+COMPILE_KERNELS = $(GPU_COMPILE) $(if $(filter 1,$(QUICK)),$(LESS_MATH)) \
+                  $(addprefix --offload-arch=,$(PROGRAM_ARCHS))
 compile_device = $(GPU_COMPILE) $(addprefix --offload-arch=,$(1)) -fvisibility=hidden
 GPU_LIBS := -L$(HIP_LIBDIR) -lamdhip64 -lstdc++
 else
-COMPILE_KERNELS = $(COMPILE_C)
+# Line numbers serve most failures, and full debugging information takes half as long again.
+COMPILE_KERNELS = $(COMPILE_C) $(if $(filter file,$(origin CFLAGS)),-g1)
 endif
 
 # A program links with $(LINK) -o $@ objects $(LIBRARY) $(LIBS).

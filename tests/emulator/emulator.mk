@@ -1,7 +1,7 @@
 # The variant `emulated`: the tests and device/, compiled as C++ for the GPU of machine/.
 
 # Device code reads one word as several types, and relies on barriers to order that.
-EMULATOR_FLAGS := -Itests -DTEST_EMULATED=1 -fno-strict-aliasing \
+EMULATOR_FLAGS := -Itests -DTEST_EMULATED=1 -fno-strict-aliasing $(LESS_MATH) \
   -DDTI_PORT_HEADER='"emulator/machine/port.h"' -DDTI_VENDOR_HEADER='"emulator/machine/vendor.h"'
 
 EMULATOR_LIBRARY := $(BUILD)/obj/emulated/libdevtape.a
@@ -23,7 +23,8 @@ TEST_NOT_FOLDERS += emulator
 TEST_VARIANTS += $(if $(HAVE_CXX),emulated)
 
 # Switching fibres takes most of the time, so optimising the kernels further would not pay.
-emulated_COMPILE = $(COMPILE_CXX) $(CFLAGS) -O1 -g1 $(EMULATOR_FLAGS) -x c++
+emulated_COMPILE = $(COMPILE_CXX) $(CFLAGS) -O1 -g1 $(EMULATOR_FLAGS) \
+                   -DEMULATOR_KEEPS_CALLS -fno-omit-frame-pointer -x c++
 emulated_OBJECTS = $(BUILD)/obj/emulated
 emulated_SETTINGS = $(SETTINGS)
 emulated_LIBRARY = $(EMULATOR_LIBRARY)

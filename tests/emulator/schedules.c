@@ -56,6 +56,39 @@ TEST(lanes_at_different_instructions_never_join) {
   }
 }
 
+/* The tests' builds mark such functions and leave them as calls. */
+#if EMULATOR_READS_FRAMES
+#define AS_IF_INLINED static __attribute__((noinline, section("emulator_inlined")))
+
+AS_IF_INLINED void note_group_inline(void) { seen[thread()] = emulator_active(); }
+AS_IF_INLINED void note_group_two_deep(void) { note_group_inline(); }
+
+static __attribute__((noinline)) void note_group_in_a_call(void) { note_group_two_deep(); }
+
+static void ask_through_marked_functions(const void *unused) {
+  (void)unused;
+  if (thread() % 4 == 0)
+    note_group_two_deep();
+  if (thread() % 4 == 1)
+    note_group_in_a_call();
+  emulator_pause();
+  if (thread() % 4 == 2)
+    note_group_two_deep();
+  if (thread() % 4 == 3)
+    note_group_in_a_call();
+}
+
+TEST(a_function_that_counts_as_inlined_keeps_its_callers_apart) {
+  uint32_t joined = 0;
+  for (uint32_t seed = 0; seed < SEEDS; seed++) {
+    REQUIRE(!run(ask_through_marked_functions, seed, 32));
+    CHECK(!(seen[0] & ~0x11111111U) && !(seen[2] & ~0x44444444U) && !(seen[1] & 0x55555555U));
+    joined += seen[1] == 0xaaaaaaaaU;
+  }
+  CHECK(joined > SEEDS / 10);
+}
+#endif
+
 static void draw_tickets(const void *unused) {
   static uint32_t tickets;
   (void)unused;

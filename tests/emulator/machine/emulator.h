@@ -82,7 +82,14 @@ typedef enum {
 /* Waits until the lanes of `mask` have all come with that mask and that op. */
 uint64_t emulator_meet(emulator_op op, uint32_t mask, uint64_t value, uint32_t source);
 
-/* Some of the lanes that have called this from the same instruction. */
+/* Some of the lanes that have called this from the same instruction. A function in the section
+ * emulator_inlined counts as inlined, so its callers must be the same too. It needs a frame
+ * pointer, on a processor whose frames start with the caller's frame and the return address. */
+#if defined(__x86_64__) || defined(__aarch64__)
+#define EMULATOR_READS_FRAMES 1
+#else
+#define EMULATOR_READS_FRAMES 0
+#endif
 uint32_t emulator_active(void);
 
 void emulator_block_barrier(void);

@@ -14,8 +14,14 @@
 #define DTI_HAS_GPU 1
 #define DTI_HAS_HOST 1
 
-/* What is inlined here decides which lanes can meet at a dti_active, as it does on a GPU. */
+/* What is inlined decides which lanes can meet at a dti_active, as it does on a GPU. But inlining
+ * it all takes long to compile, so the tests only mark those functions: see emulator_active. */
+#if defined(EMULATOR_KEEPS_CALLS) && EMULATOR_READS_FRAMES
+#define DTI_INLINE static inline __attribute__((section("emulator_inlined"), unused))
+#define DTI_FLATTENED static
+#else
 #define DTI_INLINE static inline __attribute__((always_inline, unused))
+#endif
 #define DTI_OUTLINE static __attribute__((noinline, unused))
 #define DT_FN static inline __attribute__((unused))
 #define DTI_UNROLL

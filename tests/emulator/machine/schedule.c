@@ -101,9 +101,30 @@ void emulator_stop(const char *format, ...) {
   dti_switch_context(&emulator.self->context, &emulator.host);
 }
 
+/* The linker defines these if the program has such a section. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+__attribute__((weak)) extern const char __start_emulator_inlined[], __stop_emulator_inlined[];
+
+typedef struct frame {
+  const struct frame *caller;
+  uintptr_t return_address;
+} frame;
+
+static bool counts_as_inlined(uintptr_t address) {
+  return address >= (uintptr_t)__start_emulator_inlined &&
+         address < (uintptr_t)__stop_emulator_inlined;
+}
+
 __attribute__((noinline)) uint32_t emulator_active(void) {
   lane *self = emulator.self;
-  self->site = __builtin_return_address(0);
+  const frame *call = __builtin_frame_address(0);
+  uintptr_t address = (uintptr_t)__builtin_return_address(0);
+  self->site = address;
+  while (counts_as_inlined(address)) {
+    call = call->caller;
+    address = call->return_address;
+    self->site = self->site * 0x9e3779b97f4a7c15U + address;
+  }
   self->wave->at_active |= bit_of(self);
   emulator_yield(&self->context);
   return (uint32_t)(self->group >> (self->number & 32));

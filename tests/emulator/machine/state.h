@@ -15,7 +15,7 @@ typedef struct {
   struct wave *wave;
   uint32_t number; /* in the wavefront */
   uint64_t group;  /* the lanes that it last set out with */
-  const void *site;
+  uint64_t site;   /* a hash of the calls that led to its dti_active */
   emulator_op op;
   uint32_t source;
   uint64_t mask, value;
