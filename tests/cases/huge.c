@@ -25,6 +25,8 @@ static problem pose_huge(size_t inputs, size_t outputs) {
   if (memory->start == MAP_FAILED)
     test_skip("it needs %zu GiB of address space", bytes / GIB);
   test_defer(unmap, memory);
+  /* Reading it all then takes thousands of page faults, not millions. */
+  (void)madvise(memory->start, bytes, MADV_HUGEPAGE);
 #if TEST_EMULATED
   emulator_register(memory->start, bytes);
 #endif

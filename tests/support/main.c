@@ -112,6 +112,11 @@ static void add(struct criterion_test_set *set, const test_case *test, bool on_g
   criterion_register_test(set, &added->test);
 }
 
+/* Criterion starts libgit2 in every process, for the diffs of assertions that no test here uses.
+ * libgit2 would read all the machine's certificates, which takes longer than most tests. */
+int git_libgit2_init(void) { return 1; }
+int git_libgit2_shutdown(void) { return 0; }
+
 int main(int argc, char **argv) {
   struct criterion_test_set *set = criterion_initialize();
   for (const test_case *test = tests; test; test = test->next) {

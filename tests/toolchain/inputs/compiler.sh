@@ -6,9 +6,9 @@
 previous=
 for word in "$@"; do
   if [ "$previous" = -o ] && [ "$word" != /dev/null ]; then
-    echo "$(basename "$0") $*" >>"$(dirname "$0")/../log"
+    echo "${0##*/} $*" >>"${0%/*}/../log"
     echo '#!/bin/sh' >"$word"
-    chmod +x "$word"
+    [ "${word%.o}" != "$word" ] || chmod +x "$word"
   fi
   previous=$word
 done
