@@ -25,18 +25,20 @@ TEST_NOT_FOLDERS := support
 TEST_FOLDERS = $(filter-out $(TEST_NOT_FOLDERS),\
                  $(sort $(patsubst tests/%/,%,$(dir $(wildcard tests/*/*.c)))))
 
-# Line numbers serve most failures, and full debugging information takes half as long again.
-native_flags_cpu := $(if $(filter file,$(origin CFLAGS)),-g1) $(TEST_CFLAGS)
-native_flags := $(native_flags_$(BACKEND))
+# Leaving inlining to the compiler builds a large kernel four times as fast. The examples, and the
+# files that a folder's rules give to as_users_build, have the code that users get.
+inlining_cpu := -Dalways_inline=unused -Dflatten=unused
+inlining_hip := $(if $(filter 1,$(QUICK)),$(inlining_cpu) -fno-inline-functions --hipcc-func-supp)
+TEST_INLINING ?= $(inlining_$(BACKEND))
+as_users_build = $(foreach p,f32 f64,\
+                   $(eval $(call test_object,native,$(p),$(1)): private TEST_INLINING :=))
+
+native_flags = $(TEST_INLINING) $(if $(filter cpu,$(BACKEND)),$(TEST_CFLAGS))
 NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_flags)
 
 # nvcc's -O is for the CPU's code alone, which at -O3 takes most of the time of a test's build.
 HOST_LEVEL := -O1
 quick_host = $(if $(filter cuda-file,$(BACKEND)-$(origin NVCCFLAGS)),$(1:-O3=$(HOST_LEVEL)),$(1))
-
-# Leaves inlining to the compiler, which builds a large kernel four times as fast. It is not for the
-# emulator, where lanes would meet that a GPU keeps apart.
-UNFORCED_INLINING := -Dalways_inline=unused -Dflatten=unused
 
 # A variant is one way to build the same files.
 TEST_VARIANTS := native
@@ -75,8 +77,8 @@ test_folders_of = $(filter-out $(if $(filter native,$(1)),,$(TEST_NATIVE_ONLY)),
 include tests/emulator/emulator.mk
 include $(filter-out tests/emulator/emulator.mk,$(wildcard tests/*/*.mk))
 
-# The huge tests of these folders take longer to run than to build.
-$(foreach p,f32 f64,$(foreach f,cases debug,$(call joined_object,native,$(p),$(f)))): HOST_LEVEL := -O2
+# The huge tests of this folder take longer to run than to build.
+$(foreach p,f32 f64,$(call joined_object,native,$(p),cases)): HOST_LEVEL := -O2
 
 # devtape.h comes first, so that no file can set a switch for the others.
 define test_join_rule

@@ -6,5 +6,5 @@ TEST_NATIVE_ONLY += curvatures
 
 unoptimised_cuda = -Xptxas -O0 $(if $(QUICK_FLAGS),,$(UNOPTIMISED_GPU))
 unoptimised_hip := -O0
-unoptimised_cpu := -O0 $(UNFORCED_INLINING)
+unoptimised_cpu := -O0
 $(foreach p,f32 f64,$(call test_objects,native,$(p),curvatures)): TEST_FLAGS = $(unoptimised_$(BACKEND))

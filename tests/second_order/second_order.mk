@@ -3,3 +3,5 @@ TEST_PRECISIONS_second_order ?= f32
 
 # tangents.h sets a switch.
 TEST_APART += $(wildcard tests/second_order/*.c)
+
+$(call as_users_build,tests/second_order/host.c tests/second_order/others.c)

@@ -5,7 +5,4 @@ $(foreach p,f32 f64,$(call test_object,native,$(p),tests/toolbox/kernel.c tests/
   TEST_FLAGS := -Xptxas -O0
 endif
 
-ifeq ($(BACKEND),cpu)
-$(foreach p,f32 f64,$(call test_object,native,$(p),tests/toolbox/traced.c)): \
-  TEST_FLAGS := $(UNFORCED_INLINING)
-endif
+$(call as_users_build,tests/toolbox/inlined.c)
