@@ -27,7 +27,7 @@ readme:
 # The switch is for programs alone, so they link the libraries that readme builds.
 inlined: readme
 	+@$(timed) $(MAKE) BUILD=build/inlined BACKEND=cpu FOLDERS=kernels PRECISIONS=f32 test-all \
-	  CPPFLAGS=-DDEVTAPE_INLINE CFLAGS=-O2 CXXFLAGS=-O1 TEST_INLINING= \
+	  CPPFLAGS=-DDEVTAPE_INLINE CFLAGS=-O2 CXXFLAGS=-O1 TEST_SHORTCUTS= \
 	  native_LIBRARY=build/obj/lib/libdevtape.a emulated_LIBRARY=build/obj/emulated/libdevtape.a
 
 # The tests' own files take longer to build than to run, unlike the library and the examples.

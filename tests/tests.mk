@@ -27,13 +27,14 @@ TEST_FOLDERS = $(filter-out $(TEST_NOT_FOLDERS),\
 
 # Leaving inlining to the compiler builds a large kernel four times as fast. The examples, and the
 # files that a folder's rules give to as_users_build, have the code that users get.
-inlining_cpu := -Dalways_inline=unused -Dflatten=unused
-inlining_hip := $(if $(filter 1,$(QUICK)),$(inlining_cpu) -fno-inline-functions --hipcc-func-supp)
-TEST_INLINING ?= $(inlining_$(BACKEND))
+unforced_inlining := -Dalways_inline=unused -Dflatten=unused
+shortcuts_cpu := $(unforced_inlining) $(if $(filter file,$(origin CFLAGS)),-O1)
+shortcuts_hip := $(if $(filter 1,$(QUICK)),$(unforced_inlining) -fno-inline-functions --hipcc-func-supp)
+TEST_SHORTCUTS ?= $(shortcuts_$(BACKEND))
 as_users_build = $(foreach p,f32 f64,\
-                   $(eval $(call test_object,native,$(p),$(1)): private TEST_INLINING :=))
+                   $(eval $(call test_object,native,$(p),$(1)): private TEST_SHORTCUTS :=))
 
-native_flags = $(TEST_INLINING) $(if $(filter cpu,$(BACKEND)),$(TEST_CFLAGS))
+native_flags = $(TEST_SHORTCUTS) $(if $(filter cpu,$(BACKEND)),$(TEST_CFLAGS))
 NATIVE_SETTINGS := $(call settings_file,$(KERNEL_FOLDER)/tests/settings,native_flags)
 
 # nvcc's -O is for the CPU's code alone, which at -O3 takes most of the time of a test's build.

@@ -22,11 +22,15 @@ $(EMULATOR_LIBRARY): $(EMULATOR_OBJECTS) $(HOST_OBJECTS)
 TEST_NOT_FOLDERS += emulator
 TEST_VARIANTS += $(if $(HAVE_CXX),emulated)
 
-# Switching fibres takes most of the time, so optimising the kernels further would not pay.
-emulated_COMPILE = $(COMPILE_CXX) $(CFLAGS) -O1 -g1 $(EMULATOR_FLAGS) \
+# Switching fibres takes most of the time, so optimising the kernels pays only in a few folders.
+EMULATED_LEVEL := -Og
+emulated_COMPILE = $(COMPILE_CXX) $(CFLAGS) $(EMULATED_LEVEL) -g1 $(EMULATOR_FLAGS) \
                    -DEMULATOR_KEEPS_CALLS -fno-omit-frame-pointer -x c++
 emulated_OBJECTS = $(BUILD)/obj/emulated
 emulated_SETTINGS = $(SETTINGS)
 emulated_LIBRARY = $(EMULATOR_LIBRARY)
 emulated_LIBS = -lstdc++ $(OPENMP) -lm
 emulated_FOLDERS = emulator $(filter-out $(TEST_NATIVE_ONLY),$(TEST_FOLDERS))
+
+$(foreach p,f32 f64,$(foreach f,property range,$(call test_objects,emulated,$(p),$(f)))): \
+  EMULATED_LEVEL := -O1
