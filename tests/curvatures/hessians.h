@@ -7,17 +7,22 @@
 
 #include "support/fusing.h"
 
+/* A kernel is folded, fused, both or neither. */
+enum { FORMS = 4, MOST_DIRECTIONS = (INPUTS + FORMS - 1) / FORMS };
+enum { MOST_THREADS = MOST_DIRECTIONS * OUTPUTS };
+
 typedef struct {
   dt_array in, out;
   operation what;
-  int outputs;
+  int outputs, threads;
   bool folded, fused;
 } hessian_args;
 
 DTI_OUTLINE void own_output(dt_thread *t, const void *data, const dt_var *in, dt_var *out) {
+  const hessian_args *a = (const hessian_args *)data;
   dt_var all[OUTPUTS] = DTI_ZEROED;
-  apply_operation(t, (const operation *)data, in, all);
-  *out = all[dt_index(t)];
+  apply_operation(t, &a->what, in, all);
+  *out = all[dt_index(t) % (size_t)a->outputs];
 }
 
 /* DT_KERNEL pastes its name, so the name is expanded on the way there. */
@@ -30,9 +35,9 @@ NAMED_KERNEL(KERNEL) {
   for (int j = 0; j < INPUTS; j++)
     in[j] = dt_load(t, a->in, dt_index(t) * INPUTS + (size_t)j);
   if (a->folded)
-    dt_fold(t, own_output, &a->what, INPUTS, in, 1, &out);
+    dt_fold(t, own_output, a, INPUTS, in, 1, &out);
   else
-    own_output(t, &a->what, in, &out);
+    own_output(t, a, in, &out);
   dt_store(t, a->out, dt_index(t), out);
 }
 
@@ -53,35 +58,61 @@ static inline bench open_bench(void) {
   if (test_on_gpu())
     options.stack_bytes = (size_t)80 * 1024;
   b.tape = test_tape_with(options);
-  b.args.in = dt_array_create(b.tape, "in", (size_t)OUTPUTS * INPUTS, NULL);
-  b.args.out = dt_array_create(b.tape, "out", OUTPUTS, NULL);
+  b.args.in = dt_array_create(b.tape, "in", (size_t)MOST_THREADS * INPUTS, NULL);
+  b.args.out = dt_array_create(b.tape, "out", MOST_THREADS, NULL);
   return b;
 }
 
 static inline int launch_outputs(dt_tape *tape, const void *data) {
   const hessian_args *a = (const hessian_args *)data;
   const dt_kernel *kernel = a->fused ? &KERNEL : ordinary_twin(&KERNEL);
-  return dt_launch(tape, kernel, dt_threads((size_t)a->outputs), a) != DT_OK;
+  return dt_launch(tape, kernel, dt_threads((size_t)a->threads), a) != DT_OK;
+}
+
+/* Sets d[j] for the inputs j from `first` on, FORMS apart, that `units` lets move. A GPU is slow at
+ * one thread of these kernels, so they share a launch. With no such input, it sets d[0] to what a
+ * recording without tangents gives. */
+static inline void differentiate_along(const bench *b, const wide *x, const wide *units, int first,
+                                       derivatives *d) {
+  static dt_real in[MOST_THREADS][INPUTS], moves[MOST_THREADS][INPUTS];
+  static dt_real slopes[MOST_THREADS][INPUTS], bends[MOST_THREADS][INPUTS];
+  dt_real values[MOST_THREADS], tangents[MOST_THREADS];
+  int directions[MOST_DIRECTIONS] = {0}, count = 0;
+  for (int j = first; j < INPUTS; j += FORMS)
+    if (units[j] != 0)
+      directions[count++] = j;
+  hessian_args args = b->args;
+  args.threads = (count ? count : 1) * args.outputs;
+  for (int k = 0; k < args.threads * INPUTS; k++) {
+    in[k / INPUTS][k % INPUTS] = (dt_real)x[k % INPUTS];
+    moves[k / INPUTS][k % INPUTS] = k % INPUTS == directions[k / INPUTS / args.outputs] ? 1 : 0;
+  }
+  dt_clear_tangents(b->tape);
+  dt_set_values(b->tape, args.in, (dt_real *)in);
+  if (count)
+    dt_set_tangents(b->tape, args.in, (dt_real *)moves);
+  dt_gradient(b->tape, launch_outputs, &args, args.out);
+  dt_get_values(b->tape, args.out, values);
+  dt_get_tangents(b->tape, args.out, tangents);
+  dt_get_grads(b->tape, args.in, (dt_real *)slopes);
+  dt_get_grad_tangents(b->tape, args.in, (dt_real *)bends);
+  for (int thread = 0; thread < args.threads; thread++) {
+    derivatives *own = d + directions[thread / args.outputs];
+    const int i = thread % args.outputs;
+    own->values[i] = values[thread], own->tangents[i] = tangents[thread];
+    memcpy(own->slopes[i], slopes[thread], sizeof *slopes);
+    memcpy(own->bends[i], bends[thread], sizeof *bends);
+  }
 }
 
 /* Along input `direction`; or with no tangents at all, if that is negative. */
 static inline derivatives differentiate(const bench *b, const wide *x, int direction) {
-  dt_real in[OUTPUTS][INPUTS], moves[OUTPUTS][INPUTS];
-  derivatives d;
-  for (int k = 0; k < OUTPUTS * INPUTS; k++) {
-    in[k / INPUTS][k % INPUTS] = (dt_real)x[k % INPUTS];
-    moves[k / INPUTS][k % INPUTS] = k % INPUTS == direction ? 1 : 0;
-  }
-  dt_clear_tangents(b->tape);
-  dt_set_values(b->tape, b->args.in, (dt_real *)in);
-  if (direction >= 0)
-    dt_set_tangents(b->tape, b->args.in, (dt_real *)moves);
-  dt_gradient(b->tape, launch_outputs, &b->args, b->args.out);
-  dt_get_values(b->tape, b->args.out, d.values);
-  dt_get_tangents(b->tape, b->args.out, d.tangents);
-  dt_get_grads(b->tape, b->args.in, (dt_real *)d.slopes);
-  dt_get_grad_tangents(b->tape, b->args.in, (dt_real *)d.bends);
-  return d;
+  static derivatives d[INPUTS];
+  const int first = direction < 0 ? 0 : direction;
+  wide units[INPUTS] = {0};
+  units[first] = direction >= 0;
+  differentiate_along(b, x, units, first, d);
+  return d[first];
 }
 
 typedef struct {
@@ -114,13 +145,16 @@ static inline void check_hessians(const bench *b, method by, const wide *x, cons
   turn++;
   const derivatives plain = differentiate(b, x, -1);
   memset(want, 0, sizeof want);
+  bool done[FORMS] = {false};
   for (int j = 0; j < INPUTS; j++) {
     if (units[j] == 0)
       continue;
     bench way = *b;
     way.args.folded = (j + turn) % 2;
     way.args.fused = (j + turn) / 2 % 2;
-    got[j] = differentiate(&way, x, j);
+    if (!done[j % FORMS])
+      differentiate_along(&way, x, units, j, got);
+    done[j % FORMS] = true;
     add_differences(b, by, x, j, by.step * units[j], want[j]);
   }
   REQUIRE_OK(b->tape);
@@ -157,7 +191,7 @@ static inline void check_hessians(const bench *b, method by, const wide *x, cons
 /* The operation must be refused along input `direction`. */
 static inline void check_no_curvature(const bench *b, const wide *x, int direction) {
   bench way = *b;
-  for (int turn = 0; turn < 4; turn++) {
+  for (int turn = 0; turn < FORMS; turn++) {
     way.args.folded = turn % 2;
     way.args.fused = turn / 2;
     differentiate(&way, x, direction);
