@@ -51,7 +51,7 @@ typedef void (*dti_sweep_kernel)(dti_sweep);
 
 /* The kernels of one precision. */
 typedef struct {
-  dti_sweep_kernel sweep, sweep_wide, sweep_products, gather_copies;
+  dti_sweep_kernel sweep, sweep_wide, sweep_products, sweep_roomy, gather_copies;
 } dti_sweep_kernels;
 
 dti_sweep_kernels dti_sweep_kernels_f32(void);

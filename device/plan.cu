@@ -56,7 +56,8 @@ bool dti_gpu_prepare_sweeps(dt_tape *tape) {
     return false;
 #endif
   const dti_sweep_kernel kernels[] = {kernels_of(tape).sweep, kernels_of(tape).sweep_wide,
-                                      kernels_of(tape).sweep_products};
+                                      kernels_of(tape).sweep_products,
+                                      kernels_of(tape).sweep_roomy};
   for (dti_sweep_kernel kernel : kernels)
     if (!dti_gpu_check(tape, "loading the reverse kernel (is the library built for this GPU?)",
                        GPU(FuncSetAttribute)((const void *)kernel,
@@ -221,6 +222,15 @@ static bool launch_reverse(dt_tape *tape, const dti_plan *plan, dti_sweep_kernel
                         threads_for(tape, warps_of(plan)), shared_bytes(tape, plan), *sweep);
 }
 
+/* With tangents, products are most of a tape, and registers then gain more than warps do. */
+static dti_sweep_kernel products_kernel(const dt_tape *tape, const dti_plan *plan, bool large) {
+  const dt_kernel *recorded = plan->known ? plan->known->kernel : NULL;
+  bool tangents = recorded && recorded->dti_switches & DTI_SWITCH_SECOND_ORDER;
+  return large && tangents && plan->launch.block_size <= DTI_NARROW_BLOCK
+             ? kernels_of(tape).sweep_roomy
+             : kernels_of(tape).sweep_products;
+}
+
 /* Only the GPU knows whether a launch recorded a product. A large launch gets both kernels, and the
  * one that is not needed returns at once. A small one gets that for products, which sweeps any
  * tape.
@@ -231,7 +241,7 @@ bool dti_gpu_sweep(dt_tape *tape, const dti_plan *plan, const dti_sweep_checks *
   sweep.both_kernels = !plan->launch.long_products &&
                        plan->blocks * plan->launch.block_size >= THREADS_FOR_BOTH_KERNELS;
   return (!sweep.both_kernels || launch_reverse(tape, plan, sweep_kernel(tape, plan), &sweep)) &&
-         launch_reverse(tape, plan, kernels_of(tape).sweep_products, &sweep) &&
+         launch_reverse(tape, plan, products_kernel(tape, plan, sweep.both_kernels), &sweep) &&
          (!tape->options.deterministic || gather_accumulators(tape, &sweep)) &&
          (!sweep.copies || dti_gpu_gather_copies(tape, &sweep));
 }

@@ -5,37 +5,12 @@
 
 #define EIKONAL_WEIGHT 0.1f
 
-/* A recorded layer is in memory, and a GPU waits for that once for the variables that it reads
- * together. Unrolled loops let dt_peek_gradient keep a layer in registers. */
-DT_FN void activate(dt_thread *t, dt_var *x) {
-  enum { TOGETHER = 8 };
-  BENCH_UNROLL
-  for (int first = 0; first < FIELD_WIDTH; first += TOGETHER) {
-    dt_var some[TOGETHER];
-    BENCH_UNROLL
-    for (int k = 0; k < TOGETHER; k++)
-      some[k] = x[first + k];
-    BENCH_UNROLL
-    for (int k = 0; k < TOGETHER; k++)
-      x[first + k] = dt_softplus(t, some[k]);
-  }
-}
+enum { BLOCK = 128 };
 
-DT_FN dt_var through_layers(dt_thread *t, const neural_field *f, const dt_var *features) {
-  dt_var x[FIELD_WIDTH], y[FIELD_WIDTH];
-  field_layer(t, f, FIELD_FIRST, FIELD_WIDTH, FIELD_INPUTS, features, y);
-  activate(t, y);
-  field_layer(t, f, FIELD_SECOND, FIELD_WIDTH, FIELD_WIDTH, y, x);
-  activate(t, x);
-  field_layer(t, f, FIELD_LAST, 1, FIELD_WIDTH, x, y);
-  return y[0];
-}
-
-/* field_at for a point of variables. */
-DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
-  const neural_field *f = (const neural_field *)data;
+/* field_features for a point of variables. */
+DT_FN void find_features(dt_thread *t, const neural_field *f, const dt_var *point,
+                         dt_var *features) {
   const dt_real at[] = {dt_value(point[0]), dt_value(point[1]), dt_value(point[2])};
-  dt_var features[FIELD_INPUTS];
   BENCH_NO_UNROLL
   for (int level = 0; level < FIELD_LEVELS; level++) {
     const field_cell cell = field_cell_of(f, level, at);
@@ -60,7 +35,14 @@ DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
     for (int k = 0; k < FIELD_FEATURES; k++)
       features[level * FIELD_FEATURES + k] = dt_dot(t, FIELD_CORNERS, corners[k], shares);
   }
-  return through_layers(t, f, features);
+}
+
+/* field_at for a point of variables. */
+DT_FN dt_var distance_at(dt_thread *t, const void *data, const dt_var *point) {
+  const neural_field *f = (const neural_field *)data;
+  dt_var features[FIELD_INPUTS];
+  find_features(t, f, point, features);
+  return field_network(t, f, features);
 }
 
 DT_FN void add_loss(dt_thread *t, const field_args *a, dt_real wanted, dt_var distance,
@@ -78,21 +60,29 @@ DT_KERNEL(eikonal_plain, field_args, t, a) {
   add_loss(t, a, sample[3], distance, dt_vec3_norm(t, dt_vec3_make(g[0], g[1], g[2])));
 }
 
-/* The length of a gradient is the slope along it, so only that one slope has to be taped. A kernel
- * of its own finds the direction, and has the registers to itself. */
-DT_KERNEL(eikonal_directions, sphere_args, t, a) {
-  dt_real sample[4], g[3];
-  dt_peek_range(t, a->fit.samples, 4 * dt_index(t), 4, sample);
-  dt_peek_gradient(t, distance_at, &a->fit.field, 3, sample, g);
-  const dt_real length = sqrtf(g[0] * g[0] + g[1] * g[1] + g[2] * g[2]);
-  for (size_t axis = 0; axis < 3; axis++)
-    dt_store(t, a->uphill, 3 * dt_index(t) + axis, dt_const(g[axis] / length));
+/* The length of a gradient is the slope along it, so only that one slope has to be taped. This
+ * kernel first finds the gradient, with a thread for each axis. Those three threads read the same
+ * entries of the table, which a GPU then fetches once. The weights are in shared memory, where
+ * their loads don't queue behind those. */
+DT_KERNEL(eikonal_gradients, sphere_args, t, a) {
+  const neural_field f = {a->fit.field.table, dt_shared(t, FIELD_WEIGHTS)};
+  for (size_t k = dt_thread_index(t); k < FIELD_WEIGHTS; k += dt_block_size(t))
+    dt_store(t, f.weights, k, dt_load(t, a->fit.field.weights, k));
+  dt_sync(t);
+  const size_t axis = dt_index(t) % 3;
+  const dt_real along[] = {(dt_real)(axis == 0), (dt_real)(axis == 1), (dt_real)(axis == 2)};
+  dt_var point[3], slope;
+  dt_load_range(t, a->fit.samples, dt_index(t) / 3 * 4, 3, point);
+  dt_differentiate_along(t, distance_at, &f, 3, point, along, &slope);
+  dt_store(t, a->gradients, dt_index(t), dt_const(dt_value(slope)));
 }
 
 DT_FUSED_KERNEL(eikonal_fused, sphere_args, t, a) {
-  dt_real sample[4], uphill[3];
+  dt_real sample[4], g[3];
   dt_peek_range(t, a->fit.samples, 4 * dt_index(t), 4, sample);
-  dt_peek_range(t, a->uphill, 3 * dt_index(t), 3, uphill);
+  dt_peek_range(t, a->gradients, 3 * dt_index(t), 3, g);
+  const dt_real length = sqrtf(g[0] * g[0] + g[1] * g[1] + g[2] * g[2]);
+  const dt_real uphill[] = {g[0] / length, g[1] / length, g[2] / length};
   const dt_var point[] = {dt_const(sample[0]), dt_const(sample[1]), dt_const(sample[2])};
   dt_var steepness;
   dt_var distance =
@@ -198,8 +188,8 @@ BENCH_KERNEL(reference, sphere_args, i, a) {
 
 static const void *setup(bench_problem *p, size_t n) {
   sphere_args *a = set_up_sphere(p, n);
-  a->uphill = dt_array_constants(bench_tape(p), "uphill", 3 * n, NULL);
-  bench_require(p, a->uphill.value != NULL);
+  a->gradients = dt_array_constants(bench_tape(p), "gradients", 3 * n, NULL);
+  bench_require(p, a->gradients.value != NULL);
   return a;
 }
 
@@ -208,7 +198,8 @@ static void launches(dt_tape *tape, bench_launcher launch, const void *args, siz
 }
 
 static void fused_launches(dt_tape *tape, bench_launcher launch, const void *args, size_t n) {
-  launch(tape, &eikonal_directions, dt_threads(n), args);
+  dt_run(tape, &eikonal_gradients, dt_with_shared(dt_blocks(3 * n / BLOCK, BLOCK), FIELD_WEIGHTS),
+         args);
   launch(tape, &eikonal_fused, dt_threads(n), args);
 }
 

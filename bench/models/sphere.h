@@ -11,7 +11,7 @@ enum { ENTRIES = 1 << 17, LAYERS = 3 };
 
 typedef struct {
   field_args fit;
-  dt_array uphill; /* only in field_eikonal.c: the direction of the gradient at each sample */
+  dt_array gradients; /* only in field_eikonal.c: the gradient by the point, at each sample */
   struct {
     bench_exact table, weights, loss;
   } exact;

@@ -18,7 +18,8 @@ DTI_GLOBAL void DTI_TAG(dti_gather_accumulators)(DTI_PARAMETER dti_sweep sweep) 
 /* NOLINTNEXTLINE(misc-definitions-in-headers): one file includes this for each precision */
 dti_sweep_kernels DTI_TAG(dti_deterministic_kernels)(void) {
   return {DTI_TAG(dti_reverse_deterministic), DTI_TAG(dti_reverse_deterministic),
-          DTI_TAG(dti_reverse_deterministic), DTI_TAG(dti_gather_accumulators)};
+          DTI_TAG(dti_reverse_deterministic), DTI_TAG(dti_reverse_deterministic),
+          DTI_TAG(dti_gather_accumulators)};
 }
 
 #endif

@@ -328,6 +328,12 @@ DTI_GLOBAL void DTI_VENDOR_BOUNDS(DTI_MAX_BLOCK, 1)
   SWEEP_BODY(sweep_launch_with<true>);
 }
 
+/* The same with twice the registers, and so half the warps. */
+DTI_GLOBAL void DTI_VENDOR_BOUNDS(DTI_NARROW_BLOCK, 2)
+    DTI_TAG(dti_reverse_roomy)(DTI_PARAMETER dti_sweep sweep) {
+  SWEEP_BODY(sweep_launch_with<true>);
+}
+
 DTI_GLOBAL void DTI_TAG(dti_gather_copies)(DTI_PARAMETER dti_sweep sweep) {
   SWEEP_BODY(gather_copies);
 }
@@ -335,7 +341,7 @@ DTI_GLOBAL void DTI_TAG(dti_gather_copies)(DTI_PARAMETER dti_sweep sweep) {
 /* NOLINTNEXTLINE(misc-definitions-in-headers): one file includes this for each precision */
 dti_sweep_kernels DTI_TAG(dti_sweep_kernels)(void) {
   return {DTI_TAG(dti_reverse), DTI_TAG(dti_reverse_wide), DTI_TAG(dti_reverse_products),
-          DTI_TAG(dti_gather_copies)};
+          DTI_TAG(dti_reverse_roomy), DTI_TAG(dti_gather_copies)};
 }
 #endif
 
