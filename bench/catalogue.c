@@ -107,7 +107,7 @@ static void add_hessian_products(selection *s, const bench_workload *w) {
   for (int k = 0; k < 3; k++) {
     bench_case *c = add(s, w, variants[k], BENCH_TAPE, kernels[k]);
     c->second_order = true;
-    c->halvings = w == &bench_adaptive_ode_second_order && kernels[k] != w->folded ? 2 : 0;
+    c->halvings = w == &bench_adaptive_ode_second_order && kernels[k] == w->plain ? 1 : 0;
   }
 }
 

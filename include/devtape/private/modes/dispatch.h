@@ -119,7 +119,7 @@ DTI_INLINE dt_var dti_flat(dt_thread *t, dt_var x, dt_real value) {
 /* An operation on x, from its value and its slope. */
 DTI_AT_END_OF_FILE
 DTI_INLINE dt_var dti_unary(dt_thread *t, dt_var x, dt_real value, dt_real slope) {
-  DTI_RETURN_IF_DUAL(dti_dual_unary(t, x, value, slope, 0));
+  DTI_RETURN_IF_DUAL(dti_dual_scaled(t, x, value, slope));
   dti_term term = {0, 0};
   switch ((enum dti_mode)t->dti_mode) {
   case DTI_MODE_RUN:

@@ -136,6 +136,12 @@ DTI_INLINE dt_var dti_dual_unary(dt_thread *t, dt_var x, dt_real value, dt_real 
   return DTI_DERIVED(t, y, dti_fused_unary(t, y, x, slope, bend));
 }
 
+/* The same without a bend. */
+DTI_INLINE dt_var dti_dual_scaled(dt_thread *t, dt_var x, dt_real value, dt_real slope) {
+  return dti_in_dual_pass(t) ? dti_dual_var(value, dti_pass_scaled(dti_dual_of(x), slope))
+                             : dti_dual_unary(t, x, value, slope, 0);
+}
+
 DTI_INLINE dt_var dti_dual_signed(dt_thread *t, dt_var x, dt_real value, dt_real sign) {
   if (sign < 0 && dti_in_fused_run(t))
     return dti_dual_unary(t, x, value, sign, 0);
@@ -162,6 +168,9 @@ DTI_INLINE dt_var dti_dual_binary(dt_thread *t, dt_var a, dt_var b, dt_real valu
  * -1, and a first run keeps the tangent of a long one from drifting. */
 DTI_INLINE dt_var dti_dual_linear(dt_thread *t, dt_var a, dt_var b, dt_real value, dt_real slope_a,
                                   dt_real slope_b, bool sum) {
+  if (dti_in_dual_pass(t))
+    return dti_dual_var(value, dti_pass_sum(t, dti_pass_scaled(dti_dual_of(a), slope_a),
+                                            dti_pass_scaled(dti_dual_of(b), slope_b)));
 #if DTI_HAS_FUSED
   if (dti_in_fused_run(t)) {
     const dt_real of_a = sum ? a.dti_tangent : dti_times(a.dti_tangent, slope_a);
@@ -316,12 +325,13 @@ DTI_INLINE dt_var dti_dual_combine(dt_thread *t, dti_combination c, const dt_rea
   dti_dual sum = {-(dt_real)0, -(dt_real)0, -(dt_real)0, 0, 0};
   DTI_UNROLL
   for (int k = 0; k < c.n; k++) {
-    const dti_dual share =
-        dti_pass_times(dti_dual_of(c.inputs[k]), dti_slope_in(c, k), bends ? bends[k] : 0);
+    const dti_dual x = dti_dual_of(c.inputs[k]);
+    const dt_real slope = dti_slope_in(c, k);
     if (dti_in_dual_pass(t))
-      sum = dti_pass_sum(t, sum, share);
+      sum = dti_pass_sum(t, sum,
+                         bends ? dti_pass_times(x, slope, bends[k]) : dti_pass_scaled(x, slope));
     else
-      sum.tangent += share.tangent;
+      sum.tangent += dti_times(x.tangent, slope);
   }
   if (dti_in_dual_pass(t))
     return dti_dual_var(c.value, sum);

@@ -6,10 +6,16 @@
 #include "../recorder/dual_chain_rule.h"
 #include "fold.h"
 
+/* x times a slope that has no bend. */
+DTI_INLINE dti_dual dti_pass_scaled(dti_dual x, dt_real slope) {
+  dti_dual y = {x.tangent * slope, dti_fold_unary(dti_make_term(x.scale, x.id), slope).scale,
+                x.id ? x.bend * slope : -(dt_real)0, x.id, 0};
+  return y;
+}
+
 DTI_INLINE dti_dual dti_pass_times(dti_dual x, dt_real slope, dt_real bend) {
-  dti_dual y = {dti_times(x.tangent, slope),
-                dti_fold_unary(dti_make_term(x.scale, x.id), slope).scale,
-                x.id ? x.bend * slope + dti_opaque(x.scale) * bend : -(dt_real)0, x.id, 0};
+  dti_dual y = dti_pass_scaled(x, slope);
+  y.bend = x.id ? y.bend + dti_opaque(x.scale) * bend : y.bend;
   return y;
 }
 

@@ -207,8 +207,9 @@ DTI_INLINE dti_written dti_try_full_links(dti_stream_handle stream, dti_dual a, 
   const bool usual = dti_is_normal(a.scale) & dti_is_normal(b.scale) & (a.id != b.id) &
                      !dti_is_zero(a.bend) & !dti_is_zero(b.bend) &
                      dti_is_finite(a.tangent + b.tangent + a.bend + b.bend);
-  bool agree = dti_duals_agree(group.mask, a, b);
-  agree &= dti_all(group.mask, usual);
+  if (!dti_all(group.mask, usual))
+    return dti_refused(DTI_AGAIN);
+  const bool agree = dti_duals_agree(group.mask, a, b);
   const dti_space space = dti_claim_as_warp(stream, agree, 3, 3 * dti_row_bytes(group, both));
   if (space.real)
     dti_put_dual_links(space, group, both, both, DTI_LITERAL(dti_link, a.id, b.id, a.bend, b.bend),
