@@ -175,7 +175,8 @@ DTI_INLINE void dti_first_run_folded_loop(dt_thread *t, dti_folded_loop *loop, c
     DTI_UNROLL
     for (int i = 0; i < call.n_out; i++) {
       seen[i] = dti_first_run_result(t, 0, seen[i], next[i]);
-      state[i] = DTI_VAR(next[i].dti_value, next[i].dti_scale, tags);
+      state[i] = next[i];
+      state[i].dti_id = tags;
       loop->x[i] = next[i].dti_value;
     }
   }
