@@ -78,6 +78,12 @@ test_folders_of = $(filter-out $(if $(filter native,$(1)),,$(TEST_NATIVE_ONLY)),
 include tests/emulator/emulator.mk
 include $(filter-out tests/emulator/emulator.mk,$(wildcard tests/*/*.mk))
 
+# rolled.h leaves every local array in memory, where nvcc must not give two of them one place.
+ifeq ($(BACKEND),cuda)
+$(foreach p,f32 f64,$(call test_object,native,$(p),$(shell grep -l 'rolled.h"' tests/*/*.c))): \
+  TEST_FLAGS += -Xcicc --Xopt,-disable-reuse-local-memory
+endif
+
 # The huge tests of this folder take longer to run than to build.
 $(foreach p,f32 f64,$(call joined_object,native,$(p),cases)): HOST_LEVEL := -O2
 

@@ -34,6 +34,7 @@ DTI_INLINE dt_var dt_differentiate_along(dt_thread *t, dt_scalar_fn fn, const vo
     return *slope = dt_const(DTI_NAN);
 #if DTI_HAS_SECOND_ORDER
   dt_var x[DT_DIFFERENTIATE_MAX_INPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(n, x);
   DTI_UNROLL
   for (int j = 0; j < n; j++) {
     x[j] = dti_var(in[j].dti_value, dti_term_of(in[j]));
@@ -56,12 +57,14 @@ DTI_INLINE dt_var dt_differentiate(dt_thread *t, dt_scalar_fn fn, const void *da
                                    const dt_var *in, dt_var *gradient) {
   const int count = n < DT_DIFFERENTIATE_MAX_INPUTS ? n : DT_DIFFERENTIATE_MAX_INPUTS;
   dt_var x[DT_DIFFERENTIATE_MAX_INPUTS], value = dt_const(DTI_NAN);
+  DTI_KEEP_APART_IF_UNKNOWN(n, x);
   DTI_UNROLL
   for (int j = 0; j < count; j++)
     x[j] = in[j];
   DTI_NO_UNROLL
   for (int pass = 0; pass == 0 || pass < count; pass++) {
     dt_real direction[DT_DIFFERENTIATE_MAX_INPUTS];
+    DTI_KEEP_APART_IF_UNKNOWN(n, direction);
     dt_var slope;
     DTI_UNROLL
     for (int j = 0; j < count; j++)
@@ -80,6 +83,7 @@ DTI_INLINE dt_real dt_peek_gradient(dt_thread *t, dt_scalar_fn fn, const void *d
                                     const dt_real *in, dt_real *gradient) {
   const int count = n < DT_DIFFERENTIATE_MAX_INPUTS ? n : DT_DIFFERENTIATE_MAX_INPUTS;
   dt_var x[DT_DIFFERENTIATE_MAX_INPUTS], value;
+  DTI_KEEP_APART_IF_UNKNOWN(n, x);
   DTI_UNROLL
   for (int j = 0; j < count; j++)
     x[j] = dt_const(in[j]);

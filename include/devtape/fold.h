@@ -24,6 +24,7 @@ DTI_NEEDS_ROOM
 DTI_INLINE void dt_fold(dt_thread *t, dt_fold_fn fn, const void *data, int n_in, const dt_var *in,
                         int n_out, dt_var *out) {
   dti_fold_call call = {fn, data, n_in, n_out, 0, 0, NULL};
+  DTI_KEEP_APART_IF_UNKNOWN(n_in + n_out, in, out);
   if (!dti_fold_sizes_hold(t, n_in, n_out, false))
     dti_spoil_outputs(n_out, out);
 #if DTI_HAS_SECOND_ORDER
@@ -48,6 +49,7 @@ DTI_INLINE void dt_fold_while(dt_thread *t, dt_while_fn more, dt_fold_fn fn, voi
   dt_var inputs[DT_FOLD_MAX_INPUTS] = DTI_ZEROED;
   dt_real x[DT_FOLD_MAX_INPUTS] = {0};
   dti_factors held[DT_FOLD_MAX_INPUTS * DT_FOLD_MAX_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(n_in + n_out, in, out, inputs, x);
   dti_folded_loop loop = {
       {fn, data, n_in, n_out, n_out, 0, dti_runs_second(t) ? held : NULL}, more, data, x};
   DTI_UNROLL

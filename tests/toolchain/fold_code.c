@@ -74,3 +74,15 @@ TEST_WITH(a_file_without_folds_has_one_recording_entry, ON_CPU) {
     CHECK_EQUAL(shared_bytes_of("dti_k_large_record_"), 4096 + debugging * DTI_WITNESS_BYTES);
   }
 }
+
+/* See DTI_KEEP_APART. With nothing to give one place, it makes no difference whether nvcc tries. */
+TEST_WITH(nvcc_gives_no_two_arrays_of_unknown_size_one_place, ON_CPU) {
+  need_tool("TEST_NVCC", "BACKEND=cuda");
+  make_scratch();
+  shell("compile=\"$TEST_NVCC -x cu -arch=sm_90 -Iinclude -ptx "
+        "tests/toolchain/inputs/unknown_sizes.c\";"
+        "$compile -o \"$SCRATCH/usual\";"
+        "$compile -o \"$SCRATCH/apart\" -Xcicc --Xopt,-disable-reuse-local-memory");
+  CHECK_EQUAL(number_from("grep -c '[.]local .*depot' \"$SCRATCH/usual\""), 3);
+  CHECK_EQUAL(number_from("diff \"$SCRATCH/usual\" \"$SCRATCH/apart\" | wc -l"), 0);
+}

@@ -45,6 +45,7 @@ DTI_INLINE dt_mat3 dti_with_values(int n, dt_mat3 m, const dti_plain_matrix *val
 /* a b in the first n rows and columns, as a loop that takes little code. */
 DTI_INLINE dt_mat3 dti_short_product(dt_thread *t, int n, dt_mat3 a, dt_mat3 b) {
   dt_mat3 product = dt_mat3_identity();
+  DTI_KEEP_APART(&a, &b, &product);
   b = dt_mat3_transpose(b);
   DTI_NO_UNROLL
   for (int k = 0; k < n * n; k++)
@@ -60,6 +61,7 @@ DTI_INLINE dt_mat3 dti_sandwich(dt_thread *t, int n, dt_mat3 a, dt_mat3 b, dt_ma
 /* Q(A), where turns[i + j - 1] is entry (i, j) of A above the diagonal. */
 DTI_INLINE dt_mat3 dti_small_rotation(dt_thread *t, int n, const dt_var *turns) {
   dt_mat3 a = dt_mat3_identity(), half = a;
+  DTI_KEEP_APART(&a, &half);
   DTI_NO_UNROLL
   for (int k = 0; k < n * n; k++) {
     const int i = k / n, j = k % n;
@@ -92,6 +94,7 @@ DTI_INLINE dti_curved_spectrum dti_curve_spectrum(dt_thread *t, int n, enum dti_
   for (int i = 0; i < n; i++)
     p.at[i][i].dti_value = s->values[i];
   dt_mat3 m = p;
+  DTI_KEEP_APART(turns, sides, &m);
   DTI_NO_UNROLL
   for (int step = 0; step < 2; step++) {
     DTI_NO_UNROLL

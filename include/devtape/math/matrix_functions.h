@@ -85,8 +85,8 @@ DTI_INLINE dt_mat3 dti_map_spectrum(dt_thread *t, int n, bool symmetric, dt_fold
 
   dt_var in[DT_FOLD_MAX_INPUTS];
   dt_real x[DT_FOLD_MAX_INPUTS], jacobian[3 * DT_FOLD_MAX_INPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(count, in, x, jacobian);
   dti_mapped g = DTI_ZEROED;
-  DTI_IN_USE(x), DTI_IN_USE(jacobian);
   DTI_UNROLL
   for (int k = 0; k < inputs; k++) {
     in[k] = k < n ? p.at[k][k] : parameters[k - n];

@@ -49,6 +49,7 @@ DTI_INLINE dt_real dti_residual(int n, const dt_real *f, const dt_real *weights)
  * along the step are then the same at both ends, and the step or f is tiny. */
 DTI_INLINE bool dti_has_met_noise(const dti_root_search *s, dti_root_trial at) {
   dt_real bend[DT_SOLVE_MAX_SIZE];
+  DTI_KEEP_APART_IF_UNKNOWN(at.n + at.inputs, bend);
   bool tiny = true;
   DTI_UNROLL
   for (int i = 0; i < at.n; i++) {
@@ -68,6 +69,7 @@ DTI_INLINE bool dti_has_met_noise(const dti_root_search *s, dti_root_trial at) {
 /* Multiplies `columns` by the inverse of the Jacobian by the unknowns. */
 DTI_INLINE void dti_over_jacobian(dti_root_trial at, int m, dt_real *columns) {
   dt_real matrix[DT_SOLVE_MAX_SIZE * DT_SOLVE_MAX_SIZE];
+  DTI_KEEP_APART_IF_UNKNOWN(at.n + at.inputs, matrix);
   DTI_UNROLL
   for (int k = 0; k < at.n * at.n; k++)
     matrix[k] = at.jacobian[k / at.n * at.inputs + k % at.n];
@@ -97,6 +99,7 @@ DTI_INLINE bool dti_accept_trial(dti_root_search *s, dti_root_trial at) {
 DTI_INLINE bool dti_find_root(dt_thread *t, dt_fold_fn fn, const void *data, dti_root_trial at) {
   dt_real x[DT_SOLVE_MAX_SIZE] = {0}, f[DT_SOLVE_MAX_SIZE] = {0}, step[DT_SOLVE_MAX_SIZE] = {0};
   dt_real weights[DT_SOLVE_MAX_SIZE] = {0};
+  DTI_KEEP_APART_IF_UNKNOWN(at.n + at.inputs, x, f, step, weights);
   dti_root_search s = {x, f, step, weights, 1};
   DTI_NO_UNROLL
   for (int trial = 0; trial < DTI_MOST_ROOT_TRIALS; trial++) {
@@ -127,7 +130,7 @@ DTI_INLINE void dti_bend_root(dt_thread *t, dt_fold_fn fn, const void *data, dti
   const dti_fold_call call = {fn, data, at.inputs, at.n, 0, 0, NULL};
   dt_var in[DT_FOLD_MAX_INPUTS], f[DT_SOLVE_MAX_SIZE];
   dt_real inverse[DT_SOLVE_MAX_SIZE * DT_SOLVE_MAX_SIZE];
-  DTI_IN_USE(inverse);
+  DTI_KEEP_APART_IF_UNKNOWN(at.n + at.inputs, in, f, inverse);
   DTI_UNROLL
   for (int j = 0; j < at.inputs; j++)
     in[j] = j < at.n ? root[j] : parameters[j - at.n];
@@ -159,7 +162,7 @@ DTI_INLINE void dt_root(dt_thread *t, dt_fold_fn fn, const void *data, int n, co
   dt_real jacobian[DT_SOLVE_MAX_SIZE * DT_FOLD_MAX_INPUTS];
   dt_real slopes[DT_FOLD_MAX_INPUTS * DT_FOLD_MAX_INPUTS / 4];
   dt_var inputs[DT_FOLD_MAX_INPUTS];
-  DTI_IN_USE(f), DTI_IN_USE(jacobian), DTI_IN_USE(slopes);
+  DTI_KEEP_APART_IF_UNKNOWN(n + m, x, f, jacobian, slopes, inputs);
   dti_root_trial at = {n, n + m, x, f, jacobian};
   DTI_UNROLL
   for (int j = 0; j < m; j++)

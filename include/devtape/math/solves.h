@@ -51,6 +51,7 @@ DTI_INLINE void dti_substitute(dt_thread *t, int n, const dt_var *a, int down, i
   for (int known = 0; known < n; known++) {
     int i = upper ? n - 1 - known : known, first = upper ? i + 1 : 0;
     dt_var row[DT_SOLVE_MAX_SIZE] = DTI_ZEROED;
+    DTI_KEEP_APART_IF_UNKNOWN(n, row);
     DTI_UNROLL
     for (int k = 0; k < known; k++)
       row[k] = a[i * down + (first + k) * across];
@@ -82,6 +83,7 @@ DTI_INLINE void dt_cholesky_solve(dt_thread *t, int n, const dt_var *l, const dt
 /* Fills `table`, of n by n + 1, with the inverse of a and, as its last column, that times b. */
 DTI_INLINE dti_determinant dti_invert(int n, const dt_var *a, const dt_var *b, dt_real *table) {
   dt_real matrix[DT_SOLVE_MAX_SIZE * DT_SOLVE_MAX_SIZE];
+  DTI_KEEP_APART_IF_UNKNOWN(n, matrix);
   DTI_UNROLL
   for (int i = 0; i < n; i++) {
     DTI_UNROLL
@@ -122,14 +124,14 @@ DTI_INLINE void dt_solve(dt_thread *t, int n, const dt_var *a, const dt_var *b, 
     return;
   dt_real table[DT_SOLVE_MAX_SIZE * (DT_SOLVE_MAX_SIZE + 1)], solution[DT_SOLVE_MAX_SIZE];
   dt_var changes[DT_SOLVE_MAX_SIZE];
-  DTI_IN_USE(table), DTI_IN_USE(solution);
+  DTI_KEEP_APART_IF_UNKNOWN(n, table, solution, changes);
   dti_invert(n, a, b, table);
   DTI_UNROLL
   for (int i = 0; i < n; i++)
     solution[i] = table[i * (n + 1) + n];
 #if DTI_HAS_SECOND_ORDER
   dt_real bends[DT_SOLVE_MAX_SIZE * (DT_SOLVE_MAX_SIZE + 1)], moves[DT_SOLVE_MAX_SIZE];
-  DTI_IN_USE(bends), DTI_IN_USE(moves);
+  DTI_KEEP_APART_IF_UNKNOWN(n, bends, moves);
   DTI_UNROLL
   for (int i = 0; i < n; i++) {
     dti_bend_table_row(n, a, b, table, i, bends + i * (n + 1));
@@ -148,7 +150,7 @@ DTI_INLINE void dt_solve(dt_thread *t, int n, const dt_var *a, const dt_var *b, 
 DTI_INLINE dt_var dt_log_determinant(dt_thread *t, int n, const dt_var *a, dt_real *sign) {
   dt_real table[DT_SOLVE_MAX_SIZE * (DT_SOLVE_MAX_SIZE + 1)];
   dt_real slopes[DT_SOLVE_MAX_SIZE * DT_SOLVE_MAX_SIZE];
-  DTI_IN_USE(table), DTI_IN_USE(slopes);
+  DTI_KEEP_APART_IF_UNKNOWN(n, table, slopes);
   dti_determinant found = {DTI_NAN, DTI_NAN};
   if (dti_system_size_holds(t, n, NULL))
     found = dti_invert(n, a, NULL, table);
@@ -161,6 +163,7 @@ DTI_INLINE dt_var dt_log_determinant(dt_thread *t, int n, const dt_var *a, dt_re
     slopes[k] = table[k % n * (n + 1) + k / n];
 #if DTI_HAS_SECOND_ORDER
   dt_real bends[DT_SOLVE_MAX_SIZE * DT_SOLVE_MAX_SIZE], row[DT_SOLVE_MAX_SIZE + 1];
+  DTI_KEEP_APART_IF_UNKNOWN(n, bends, row);
   DTI_UNROLL
   for (int i = 0; i < n; i++) {
     dti_bend_table_row(n, a, NULL, table, i, row);

@@ -20,7 +20,7 @@ DTI_INLINE void dti_set_four(dt_real *to, dt_real a, dt_real b, dt_real c, dt_re
 }
 
 /* The weights at the part f of the way through a cell. A table by degree would be a local array
- * that nvcc may lay over one of the caller's: see DTI_IN_USE. */
+ * that nvcc may lay over one of the caller's: see DTI_KEEP_APART. */
 DTI_INLINE void dti_spline_weights(int degree, dt_real f, dti_spline_axis *axis) {
   const dt_real g = 1 - f, sixth = (dt_real)(1.0 / 6), half = (dt_real)0.5;
   if (degree == 1) {
@@ -131,6 +131,7 @@ DTI_INLINE dt_var dti_sample_channel(dt_thread *t, const dti_stencil *s, dt_arra
                                      size_t channel) {
   dt_var inputs[4] = {dt_const(0), s->position[0], s->position[1], s->position[2]};
   dt_real slopes[4] = {1, 0, 0, 0}, level = 0;
+  DTI_KEEP_APART_IF_UNKNOWN(s->dimensions, inputs, slopes);
   DTI_IF_SECOND_ORDER(dt_real bends[4] = {0}, weight_bends[DTI_CHUNK] = {0});
   DTI_UNROLL
   for (int first = 0; first < s->count; first += DTI_CHUNK) {

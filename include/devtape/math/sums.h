@@ -53,6 +53,7 @@ DTI_INLINE void dti_add_dot_chunk(dt_thread *t, dti_running_total *sum, int n, c
 DTI_INLINE dt_var dti_short_dot(dt_thread *t, int n, const dt_var *a, const dt_var *b) {
   dt_var inputs[DTI_CHUNK];
   dt_real partials[DTI_CHUNK], sum = -(dt_real)0;
+  DTI_KEEP_APART_IF_UNKNOWN(n, inputs, partials);
   DTI_IF_SECOND_ORDER(dt_real bends[DTI_CHUNK]);
   DTI_UNROLL
   for (int k = 0; k < DTI_CHUNK; k += 2) {

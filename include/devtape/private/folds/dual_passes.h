@@ -11,9 +11,10 @@ typedef struct DTI_TAG(dti_dual_result) {
   dt_real *tangents, *bends;
 } dti_dual_result;
 
-#define DTI_DUAL_RESULT(name)                                                                      \
-  DTI_QUICK_RESULT(name##_plain);                                                                  \
+#define DTI_DUAL_RESULT(name, call)                                                                \
+  DTI_QUICK_RESULT(name##_plain, call);                                                            \
   dt_real name##_tangents[DTI_FOLD_OUTPUTS], name##_bends[DTI_FOLD_OUTPUTS * DTI_FOLD_INPUTS];     \
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), name##_tangents, name##_bends);                  \
   const dti_dual_result name = {&name##_plain, name##_tangents, name##_bends}
 
 /* The state of a loop comes from `before`, and the other inputs from `in`. */
@@ -22,6 +23,7 @@ DTI_INLINE void dti_dual_pass(dt_thread *t, dti_fold_call call, int pass, const 
   dti_outer_mode outer = dti_enter_pass(t, true);
   dti_quick_result *r = after.plain;
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x, y);
   t->dti_dual_pass = 1;
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++) {
@@ -91,6 +93,7 @@ DTI_INLINE void dti_record_dual_result(dt_thread *t, dti_fold_call call, const d
                                        dti_dual_result r, dt_var *out) {
   dt_var inputs[DTI_FOLD_INPUTS], operands[DTI_FOLD_INPUTS];
   dt_real slopes[DTI_FOLD_INPUTS], bends[DTI_FOLD_INPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), inputs, operands, slopes, bends);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
     inputs[j] = in[j];
@@ -112,7 +115,7 @@ DTI_INLINE void dti_record_dual_result(dt_thread *t, dti_fold_call call, const d
 }
 
 DTI_INLINE void dti_dual_fold(dt_thread *t, dti_fold_call call, const dt_var *in, dt_var *out) {
-  DTI_DUAL_RESULT(r);
+  DTI_DUAL_RESULT(r, call);
   call.n_state = 0;
   if (DTI_RARELY(!dti_dual_passes(t, call, in, r, r)))
     dti_fold_on_tape(t, call, in, out);
@@ -136,7 +139,7 @@ DTI_INLINE bool dti_take_dual_stretch(dt_thread *t, dti_folded_loop *loop, const
   }
   DTI_NO_UNROLL
   for (uint32_t steps = 0; loop->more(loop->data, loop->x); steps++) {
-    DTI_DUAL_RESULT(next);
+    DTI_DUAL_RESULT(next, loop->call);
     bool trusted = dti_dual_passes(t, call, inputs, r, next);
     if (DTI_RARELY(!trusted | (DTI_IS_FLOAT && steps == DTI_LONG_SUM)))
       return true;
@@ -154,7 +157,7 @@ DTI_INLINE bool dti_take_dual_stretch(dt_thread *t, dti_folded_loop *loop, const
 
 /* Each stretch leaves its Jacobian on the tape, and the step after it is taped. */
 DTI_INLINE void dti_dual_loop(dt_thread *t, dti_folded_loop *loop, dt_var *inputs, dt_var *out) {
-  DTI_DUAL_RESULT(r);
+  DTI_DUAL_RESULT(r, loop->call);
   DTI_NO_UNROLL
   for (bool going = true; going;) {
     going = dti_take_dual_stretch(t, loop, inputs, r);

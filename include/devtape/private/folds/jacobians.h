@@ -59,6 +59,7 @@ DTI_INLINE void dti_record_quick_result(dt_thread *t, dti_fold_call call, const 
     return;
   }
   dt_var operands[DTI_FOLD_INPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), operands);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++) {
     DTI_UNROLL
@@ -98,7 +99,8 @@ DTI_INLINE void dti_record_column(dt_thread *t, dti_fold_call call, const dt_var
 DTI_INLINE void dti_record_fold(dt_thread *t, dti_fold_call call, const dt_var *inputs,
                                 dt_var *out) {
   dt_real x[DTI_FOLD_INPUTS];
-  DTI_QUICK_RESULT(r);
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x);
+  DTI_QUICK_RESULT(r, call);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++) {
     x[j] = inputs[j].dti_value;
@@ -112,6 +114,7 @@ DTI_INLINE void dti_record_fold(dt_thread *t, dti_fold_call call, const dt_var *
   dti_clear_held_slopes(call);
   dt_var sums[DTI_FOLD_OUTPUTS];
   dti_term column[DTI_FOLD_OUTPUTS] = DTI_ZEROED;
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), sums, column);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     sums[i] = dti_constant(0);
@@ -132,6 +135,7 @@ DTI_INLINE void dti_differentiate_fold(dt_thread *t, dti_fold_call call, const d
                                        dt_var *out) {
   dt_var inputs[DTI_FOLD_INPUTS];
   dti_factors held[DTI_FOLD_INPUTS * DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), inputs);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
     inputs[j] = in[j];

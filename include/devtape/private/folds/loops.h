@@ -50,7 +50,7 @@ DTI_INLINE bool dti_take_quick_step(dt_thread *t, dti_folded_loop *loop, dt_real
  * `more` has asked for a step that is still to be taken. A step must leave the slopes before it
  * whole. With two steps in a turn, two sets of slopes alternate, and none is copied. */
 DTI_INLINE bool dti_take_stretch(dt_thread *t, dti_folded_loop *loop, dti_quick_result *r) {
-  DTI_QUICK_RESULT(other);
+  DTI_QUICK_RESULT(other, loop->call);
   dt_real clock = 1;
   dti_start_slopes(loop->call, r);
   DTI_NO_UNROLL
@@ -92,6 +92,7 @@ DTI_INLINE void dti_set_column(dti_fold_call call, dti_term *jacobian, int pass,
 DTI_INLINE void dti_chain_column(dt_thread *t, dti_fold_call call, const dti_quick_result *r,
                                  int pass, dti_term *column) {
   dti_term next[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), next);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++) {
     dti_term sum = {0, 0};
@@ -114,7 +115,8 @@ DTI_INLINE void dti_record_loop(dt_thread *t, dti_folded_loop *loop, const dt_va
                                 dt_var *out) {
   const dti_fold_call call = loop->call;
   dti_term jacobian[DTI_FOLD_OUTPUTS * DTI_FOLD_INPUTS], column[DTI_FOLD_OUTPUTS] = DTI_ZEROED;
-  DTI_QUICK_RESULT(r);
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(loop->call), jacobian, column);
+  DTI_QUICK_RESULT(r, loop->call);
   DTI_UNROLL
   for (int k = 0; k < call.n_in * call.n_out; k++)
     jacobian[k] = dti_wide(k / call.n_in == k % call.n_in ? 1 : 0, 0, DTI_TAG_BITS);
@@ -142,6 +144,7 @@ DTI_INLINE void dti_record_loop(dt_thread *t, dti_folded_loop *loop, const dt_va
   }
   dti_clear_held_slopes(call);
   dt_var sums[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(loop->call), sums);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     sums[i] = dti_constant(0);
@@ -161,6 +164,7 @@ DTI_INLINE void dti_first_run_folded_loop(dt_thread *t, dti_folded_loop *loop, c
                                           dt_var *out) {
   const dti_fold_call call = loop->call;
   dt_var state[DTI_FOLD_INPUTS], next[DTI_FOLD_OUTPUTS], seen[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(loop->call), state, next, seen);
   uint32_t tag = dti_enter_first_run_fold(t, call, in, state), tags = 0;
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
@@ -195,6 +199,7 @@ DTI_INLINE void dti_loop_through(dt_thread *t, dti_folded_loop *loop, dt_var *st
   }
   while (loop->more(loop->data, loop->x)) {
     dt_real values[DTI_FOLD_OUTPUTS];
+    DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(loop->call), values);
     dti_fold_through(t, loop->call, state, state);
     DTI_UNROLL
     for (int i = 0; i < loop->call.n_out; i++)

@@ -25,6 +25,9 @@ typedef struct DTI_TAG(dti_fold_call) {
   dti_factors *jacobian; /* in a second run, where the slopes go in place of the tape */
 } dti_fold_call;
 
+/* A constant, if both sizes are. */
+DTI_INLINE int dti_fold_sizes(dti_fold_call call) { return call.n_in + call.n_out; }
+
 /* What the quick passes find. Each array is a variable of its own and every index a constant, so
  * that all of it stays in registers. */
 typedef struct DTI_TAG(dti_quick_result) {
@@ -34,9 +37,10 @@ typedef struct DTI_TAG(dti_quick_result) {
   bool differs;      /* whether two passes gave different values */
 } dti_quick_result;
 
-#define DTI_QUICK_RESULT(name)                                                                     \
+#define DTI_QUICK_RESULT(name, call)                                                               \
   dt_real name##_values[DTI_FOLD_OUTPUTS], name##_slopes[DTI_FOLD_OUTPUTS * DTI_FOLD_INPUTS];      \
   uint32_t name##_reached[DTI_FOLD_OUTPUTS];                                                       \
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), name##_values, name##_slopes, name##_reached);   \
   dti_quick_result name = {name##_values, name##_slopes, name##_reached, false}
 
 /* With tangents, a second run puts a fold's function on its local tape like any other code. */
@@ -81,6 +85,7 @@ DTI_INLINE bool dti_pass(dt_thread *t, dti_fold_call call, bool quick, int pass,
                          dt_real *values, dti_term *column) {
   dti_outer_mode outer = dti_enter_pass(t, quick);
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x, y);
   bool differs = false;
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++) {
@@ -104,6 +109,7 @@ DTI_INLINE bool dti_pass(dt_thread *t, dti_fold_call call, bool quick, int pass,
 DTI_INLINE void dti_quick_pass(dt_thread *t, dti_fold_call call, int pass, const dt_real *in,
                                dti_quick_result *r) {
   dti_term column[DTI_FOLD_OUTPUTS] = DTI_ZEROED;
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), column);
   DTI_UNROLL
   for (int i = 0; i < call.n_state; i++) {
     column[i] = dti_make_term(0, 0);
@@ -198,7 +204,8 @@ DTI_INLINE void dti_plain_jacobian(dt_thread *t, dti_fold_call call, const dt_re
                                    dt_real *out, dt_real *jacobian) {
   dt_real x[DTI_FOLD_INPUTS] = {0};
   dti_term column[DTI_FOLD_OUTPUTS] = DTI_ZEROED;
-  DTI_QUICK_RESULT(r);
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x, column);
+  DTI_QUICK_RESULT(r, call);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
     x[j] = in[j];
@@ -275,6 +282,7 @@ DTI_INLINE void dti_leave_first_run_fold(dti_fold_call call, uint32_t tag, const
 DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_var *in,
                                    dt_var *out) {
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x, y);
   uint32_t tag = dti_enter_first_run_fold(t, call, in, x);
   dti_call_first_run_fold(t, call, x, y);
   dti_check_first_run_fold(t, call, y);
@@ -284,6 +292,7 @@ DTI_INLINE void dti_first_run_fold(dt_thread *t, dti_fold_call call, const dt_va
 /* The same checks for dt_jacobian. No value is used, so the compiler drops the arithmetic. */
 DTI_INLINE void dti_first_run_jacobian(dt_thread *t, dti_fold_call call, const dt_real *in) {
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x, y);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++)
     x[j] = dti_var(in[j], dti_make_term(dti_power_of_two(-(int)t->dti_fold_depth), 0));
@@ -294,6 +303,7 @@ DTI_INLINE void dti_first_run_jacobian(dt_thread *t, dti_fold_call call, const d
 /* A fold as a plain call, which keeps whatever derivatives the variables have. */
 DTI_INLINE void dti_fold_on_tape(dt_thread *t, dti_fold_call call, const dt_var *in, dt_var *out) {
   dt_var y[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), y);
   DTI_UNROLL
   for (int i = 0; i < call.n_out; i++)
     y[i] = dti_var(DTI_NAN, dti_make_term(0, DTI_UNSET));
@@ -322,6 +332,7 @@ DTI_INLINE void dti_fold_through(dt_thread *t, dti_fold_call call, const dt_var 
   }
 #endif
   dt_var x[DTI_FOLD_INPUTS], y[DTI_FOLD_OUTPUTS];
+  DTI_KEEP_APART_IF_UNKNOWN(dti_fold_sizes(call), x, y);
   DTI_UNROLL
   for (int j = 0; j < call.n_in; j++) {
     dti_fault_if(

@@ -271,6 +271,7 @@ DTI_INLINE dti_dual dti_record_dual_chunk(dt_thread *t, dti_combination c, const
   if (DTI_RARELY(!dti_is_finite(tangent + sizes))) {
     dt_var waiting[DTI_CHUNK];
     dt_real numbers[2][DTI_CHUNK];
+    DTI_KEEP_APART(waiting, numbers);
     DTI_UNROLL
     for (int k = 0; k < DTI_CHUNK; k++)
       if (k < c.n) {

@@ -143,6 +143,22 @@ static const char *dti_cuda_launch(void (*entry)(Recorder, Args), unsigned block
 #define DTI_NOT_IN_SHARED(member) member = {}
 #pragma nv_diag_error static_var_with_dynamic_init
 
+/* Names local variables that stay in memory. nvcc would give two of one type the same place, and
+ * then take that for dead whenever the function of either begins or ends: see docs/design.md. It
+ * leaves a variable alone if it can't see where the address goes. */
+static __device__ __forceinline__ void dti_keep_apart() {}
+template <typename... Others>
+static __device__ __forceinline__ void dti_keep_apart(const void *variable, Others... others) {
+  asm volatile("" : : "l"(variable));
+  dti_keep_apart(others...);
+}
+#define DTI_KEEP_APART(...) dti_keep_apart(__VA_ARGS__)
+
+/* The same for arrays that go into registers if `size` is a constant. The compiler drops this
+ * test only for a constant, and no small one passes it. */
+#define DTI_KEEP_APART_IF_UNKNOWN(size, ...)                                                       \
+  ((uint32_t)(size)*0x9e3779b1U >> 8 == 1 ? dti_keep_apart(__VA_ARGS__) : (void)0)
+
 DTI_INLINE void *dti_dynamic_shared(void) {
   extern __shared__ __align__(16) unsigned char dti_shared_memory[];
   return dti_shared_memory;

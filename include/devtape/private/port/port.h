@@ -52,6 +52,11 @@
 #define DTI_NOT_IN_SHARED(member) member
 #endif
 
+#ifndef DTI_KEEP_APART
+#define DTI_KEEP_APART(...) (void)0
+#define DTI_KEEP_APART_IF_UNKNOWN(size, ...) (void)0
+#endif
+
 #ifndef DTI_HOST_FUNCTION
 #define DTI_HOST_FUNCTION(function) function
 #endif
@@ -79,12 +84,6 @@
 #define DTI_ZEROED                                                                                 \
   { 0 }
 #endif
-
-/* Follows the declaration of an array whose size may be known only at run time, if calls come
- * before its first use. nvcc 13.0 would let it share memory with an array of those calls, and then
- * take it for dead once that one is. A struct with such an array must not be returned by value
- * either. */
-#define DTI_IN_USE(array) ((array)[0] = 0)
 
 #define DTI_API DTI_EXTERN __attribute__((visibility("default")))
 #define DTI_UNUSED __attribute__((unused))
