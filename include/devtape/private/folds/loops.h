@@ -158,6 +158,7 @@ DTI_INLINE void dti_record_loop(dt_thread *t, dti_folded_loop *loop, const dt_va
     out[i] = sums[i];
 }
 
+#if DTI_HAS_FUSED
 /* dt_fold_while in the first run of a fused kernel, where all steps count as one fold. What they
  * give is joined in `seen` and checked once. Each starts with the tags of all inputs. */
 DTI_INLINE void dti_first_run_folded_loop(dt_thread *t, dti_folded_loop *loop, const dt_var *in,
@@ -190,11 +191,12 @@ DTI_INLINE void dti_first_run_folded_loop(dt_thread *t, dti_folded_loop *loop, c
     state[i].dti_id = seen[i].dti_id;
   dti_leave_first_run_fold(call, tag, state, out);
 }
+#endif
 
 /* dt_fold_while where nothing is taped. */
 DTI_INLINE void dti_loop_through(dt_thread *t, dti_folded_loop *loop, dt_var *state, dt_var *out) {
   if (dti_runs_first(t)) {
-    dti_first_run_folded_loop(t, loop, state, out);
+    DTI_IF_FUSED(dti_first_run_folded_loop(t, loop, state, out));
     return;
   }
   while (loop->more(loop->data, loop->x)) {
