@@ -109,8 +109,11 @@ DTI_INLINE double dti_from_lane_f64(uint32_t mask, double value, uint32_t from) 
   return (void)mask, __shfl(value, (int)from, 32);
 }
 
+/* The asm keeps the comparison out of the vote: clang 15 crashes on a vote on isnan. */
 DTI_INLINE uint32_t dti_ballot(uint32_t mask, bool holds) {
-  return dti_half(__ballot(holds)) & mask;
+  int vote = holds;
+  __asm__("" : "+v"(vote));
+  return dti_half(__ballot(vote)) & mask;
 }
 DTI_INLINE bool dti_all(uint32_t mask, bool holds) { return !dti_ballot(mask, !holds); }
 DTI_INLINE bool dti_same(uint32_t mask, uint32_t key) {
