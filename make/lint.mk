@@ -13,7 +13,8 @@ PYTHON_FILES = $(call code_files,py)
 # Headers are checked through the files that include them. clang 14 can't parse the headers of the
 # CUDA toolkit, so device code is checked as the C++ that the emulator makes of it.
 TIDY_FLAGS = -Iinclude -Itests -D_GNU_SOURCE=1 $(WARNINGS) -Wno-unknown-pragmas $(CRITERION_FLAGS)
-TIDY_DEVICE := $(addprefix tidy/,$(wildcard device/*.cu device/*/*.cu tests/emulator/*.c))
+TIDY_DEVICE := $(addprefix tidy/,$(wildcard device/*.cu device/*/*.cu tests/emulator/*.c) \
+  tests/toolchain/inputs/unknown_sizes.c)
 # The handler for XLA needs a header of jaxlib's.
 TIDY_C := $(filter-out $(TIDY_DEVICE) %/native/xla.c,$(addprefix tidy/,$(call code_files,c)))
 TIDY_CXX := $(addprefix tidy/,$(call code_files,cpp))
@@ -41,6 +42,7 @@ lint-tidy: $(TIDY_C) $(TIDY_CXX) $(TIDY_DEVICE)
 $(filter-out tidy/src/% tidy/device/%,$(TIDY_C) $(TIDY_CXX) $(TIDY_DEVICE)): \
   TIDY_FLAGS += -Xclang -analyzer-config -Xclang mode=shallow
 
+tidy/tests/toolchain/inputs/unknown_sizes.c: TIDY_FLAGS += -D__global__=
 tidy/src/python/%: TIDY_FLAGS += -Isrc
 tidy/tests/python/% tidy/examples/soft_dtw/%: TIDY_FLAGS += -include src/python/devtape/native/tensors.h
 
