@@ -46,6 +46,11 @@ typedef struct {
 /* In a direction of this many elements, the usual tolerance is already strict. */
 #define DTI_STRICT_ELEMENTS 256
 
+/* The change of the weighted sum by a step to one side. */
+typedef struct {
+  double measured, predicted, squares;
+} dti_change;
+
 /* The slopes of the weighted sum along a direction. */
 typedef struct {
   dt_verdict verdict;
@@ -73,11 +78,17 @@ bool dti_check_gradient(dti_checker *c);
 void dti_check_weigh(dti_checker *c, bool only_moved);
 bool dti_check_sweep(dti_checker *c);
 bool dti_check_run(dti_checker *c, const dti_checked *moved);
+dti_change dti_check_change(dti_checker *c, const dti_checked *moved, double predicted);
+double dti_check_scatter(dti_checker *c);
 void dti_check_close(dti_checker *c);
 
 /* check_differences.c */
 double dti_check_component(const dti_checker *c, const dti_heading *d, size_t i);
-bool dti_check_confirm_zeros(dti_checker *c, dti_checked *array, bool by_element);
+double dti_check_typical_slope(const dti_checker *c, const dti_heading *d);
+double dti_check_reach(const dti_checker *c, bool wide);
 dti_finding dti_check_direction(dti_checker *c, dti_heading *d);
+
+/* check_zeros.c */
+bool dti_check_confirm_zeros(dti_checker *c, dti_checked *array, bool by_element);
 
 #endif

@@ -5,13 +5,10 @@
  * it, and the slopes to the left and to the right don't account for the gap. */
 #include "check.h"
 
-#include <stdlib.h>
-
 #define RUNGS 7
 #define FIRST_RUNG 2  /* takes dt_check_options.step */
 #define WIDER_RUNGS 2 /* by default the widest step then stays below the value itself */
 #define RATIO 3.7     /* not whole, so that steps don't round alike */
-#define FAR_STEP 4    /* relative to the value; further out, a function may have levelled off */
 
 /* Slopes by one step. */
 typedef struct {
@@ -20,11 +17,6 @@ typedef struct {
   double step;
   double grain; /* of the weighted outputs that it moved */
 } rung;
-
-/* The change of the weighted sum by a step to one side. */
-typedef struct {
-  double measured, predicted, squares;
-} change;
 
 /* How far element i moves in a step of 1. */
 double dti_check_component(const dti_checker *c, const dti_heading *d, size_t i) {
@@ -43,28 +35,8 @@ double dti_check_component(const dti_checker *c, const dti_heading *d, size_t i)
   return d->count == 1 ? size : size * random;
 }
 
-/* Runs the function from the `now` of one array. Outputs are subtracted one by one, so that those
- * that did not change add no noise. */
-static change run_moved(dti_checker *c, const dti_checked *moved, double predicted) {
-  const dt_tape *tape = c->tape;
-  change sum = {0, predicted, 0};
-  if (tape->status != DT_OK || !dti_check_run(c, moved))
-    return sum;
-  for (const dti_checked *array = c->arrays; array < c->arrays + c->count; array++) {
-    for (size_t i = 0; array->weights && i < array->len; i++) {
-      double weight = dti_cell(tape, array->weights, i), base = dti_cell(tape, array->base, i);
-      double now = dti_cell(tape, array->now, i);
-      if (weight != 0 && now != base) {
-        sum.measured += weight * (now - base);
-        sum.squares += pow(weight * base, 2);
-      }
-    }
-  }
-  return sum;
-}
-
 /* The prediction is for the step as it was rounded. */
-static change take_step(dti_checker *c, const dti_heading *d, double step) {
+static dti_change take_step(dti_checker *c, const dti_heading *d, double step) {
   const dt_tape *tape = c->tape;
   dti_checked *moved = d->array;
   double predicted = 0;
@@ -76,12 +48,12 @@ static change take_step(dti_checker *c, const dti_heading *d, double step) {
     dti_set_cell(tape, moved->now, i, value + step * component);
     predicted += dti_cell(tape, moved->gradient, i) * (dti_cell(tape, moved->now, i) - value);
   }
-  return run_moved(c, moved, predicted);
+  return dti_check_change(c, moved, predicted);
 }
 
 static rung measure(dti_checker *c, const dti_heading *d, int k) {
   double step = c->options.step * pow(RATIO, FIRST_RUNG - k + (d->wide ? WIDER_RUNGS : 0));
-  change up = take_step(c, d, step), down = take_step(c, d, -step);
+  dti_change up = take_step(c, d, step), down = take_step(c, d, -step);
   /* Where the tape's slope is 0, outputs that did not move put no rounding into it. */
   double unmoved = d->zeros && d->count > 1 ? 0 : c->largest_term;
   return (rung){(up.predicted - down.predicted) / (2 * step),
@@ -150,6 +122,14 @@ static void add_grain(rung *rungs) {
     r->noise = fmax(r->noise, grain / (2 * r->step));
 }
 
+/* Among gradients of 0, a step that moved no output has no noise, and would outweigh all others.
+ * But its change may have been rounded away in the outputs that wider steps move. */
+static void doubt_flat_rungs(rung *rungs) {
+  for (int k = 1; k < RUNGS; k++)
+    if (rungs[k].grain == 0)
+      rungs[k].noise = fmax(rungs[k].noise, rungs[k - 1].noise * RATIO);
+}
+
 /* The gap between the two sides shrinks with the step on a smooth function. It stays at a kink, and
  * grows at a jump, as it does in noise: but there it differs from rung to rung. */
 static bool is_kink(const rung *rungs, int k) {
@@ -160,7 +140,7 @@ static bool is_kink(const rung *rungs, int k) {
 }
 
 /* The slope that a direction of this many elements would have, were it like the rest. */
-static double typical_slope(const dti_checker *c, const dti_heading *d) {
+double dti_check_typical_slope(const dti_checker *c, const dti_heading *d) {
   double squares = 0;
   for (size_t i = 0; i < d->array->len; i++) {
     double term = dti_cell(c->tape, d->array->gradient, i) * dti_check_component(c, d, i);
@@ -169,103 +149,12 @@ static double typical_slope(const dti_checker *c, const dti_heading *d) {
   return sqrt(squares / (double)d->array->len * (double)d->count);
 }
 
-static int compare_doubles(const void *a, const void *b) {
-  double x = *(const double *)a, y = *(const double *)b;
-  return (x > y) - (x < y);
+/* The smaller of the two widest steps, since it takes two to show a fault. */
+double dti_check_reach(const dti_checker *c, bool wide) {
+  return c->options.step * pow(RATIO, FIRST_RUNG + (wide ? WIDER_RUNGS : 0) - 1);
 }
 
-/* An element is dead if its gradient is 0, and else live. This is the lower median of the dead
- * elements' sizes or of the live elements' slopes, or 0 if there are none or memory runs out. */
-static double median_of(const dti_checker *c, dti_checked *array, bool dead) {
-  double *numbers = dti_host_resize(c->tape, "dt_check", NULL, array->len * sizeof *numbers);
-  size_t count = 0;
-  for (size_t i = 0; numbers && i < array->len; i++) {
-    double gradient = fabs(dti_cell(c->tape, array->gradient, i));
-    double size = dti_check_component(c, &(dti_heading){.array = array, .count = 1}, i);
-    if (isfinite(gradient) && size > 0 && (gradient == 0) == dead)
-      numbers[count++] = dead ? size : gradient * size;
-  }
-  if (count)
-    qsort(numbers, count, sizeof *numbers, compare_doubles);
-  double median = count ? numbers[(count - 1) / 2] : 0;
-  free(numbers);
-  return median;
-}
-
-/* Moves all dead elements far, and by `least` at least. They move away from 0, which keeps them on
- * the flat side of a rectifier or a clamp. */
-static change take_far_step(dti_checker *c, dti_checked *array, double least) {
-  const dt_tape *tape = c->tape;
-  memcpy(array->now, array->values, array->len * tape->real_bytes);
-  for (size_t i = 0; i < array->len; i++) {
-    double value = dti_cell(tape, array->values, i);
-    if (dti_cell(tape, array->gradient, i) == 0 && isfinite(value))
-      dti_set_cell(tape, array->now, i,
-                   value + copysign(fmax(FAR_STEP * fabs(value), least), value));
-  }
-  return run_moved(c, array, 0);
-}
-
-/* The size of the weighted outputs that the elements up to this slope feed. Where a step in those
- * elements changes no output, they may feed the largest. */
-static double term_fed_by(dti_checker *c, dti_checked *array, double slope) {
-  const dt_tape *tape = c->tape;
-  memcpy(array->now, array->values, array->len * tape->real_bytes);
-  for (size_t i = 0; i < array->len; i++) {
-    double size = dti_check_component(c, &(dti_heading){.array = array, .count = 1}, i);
-    if (fabs(dti_cell(tape, array->gradient, i)) * size <= slope)
-      dti_set_cell(tape, array->now, i, dti_cell(tape, array->values, i) + c->options.step * size);
-  }
-  double fed = sqrt(run_moved(c, array, 0).squares);
-  return fed > 0 ? fmin(fed, c->largest_term) : c->largest_term;
-}
-
-/* Whether a step along this slope stands out of the rounding of a term of the weighted sum. */
-static bool would_show(const dti_checker *c, double slope, double step, double term) {
-  return slope * step > 16 * c->epsilon * term;
-}
-
-/* The mean slope of the live elements, scaled down to an element of this size as it would be in a
- * sum of squares. Huge values don't raise it, and long tails of tiny slopes hardly lower it. */
-static double slope_at_size(const dti_checker *c, dti_checked *array, double own_size) {
-  double slopes = 0, squares = 0;
-  for (size_t i = 0; i < array->len; i++) {
-    double size = dti_check_component(c, &(dti_heading){.array = array, .count = 1}, i);
-    double slope = fabs(dti_cell(c->tape, array->gradient, i)) * size;
-    if (slope > 0 && isfinite(slope)) {
-      slopes += slope;
-      squares += pow(fmax(size / own_size, 1), 2);
-    }
-  }
-  return squares > 0 ? slopes / squares : 0;
-}
-
-/* Whether the gradients of 0 can be trusted, once the ladders have found no fault in them. The
- * rounding of a very long sum hides a lost gradient from their steps. So does that of a sum with a
- * few huge terms, which raise the mean slope as much as the rounding, but not the median slope. */
-bool dti_check_confirm_zeros(dti_checker *c, dti_checked *array, bool by_element) {
-  double mean = typical_slope(c, &(dti_heading){.array = array, .count = 1});
-  double step = c->options.step * pow(RATIO, FIRST_RUNG + (by_element ? 0 : WIDER_RUNGS) - 1);
-  if (mean == 0 || (!by_element && !would_show(c, mean, step, c->largest_term)))
-    return mean == 0;
-  /* Two guesses at what a dead element has lost. The lesser raises a doubt. */
-  double dead_size = median_of(c, array, true), median = median_of(c, array, false);
-  double scaled = slope_at_size(c, array, fmax(dead_size, 1)), least = fmin(median, scaled);
-  if (would_show(c, least, step, c->largest_term))
-    return true;
-  change far = take_far_step(c, array, FAR_STEP * dead_size);
-  /* The function need not accept values so far from the user's. */
-  if (c->tape->status == DT_ERROR_KERNEL || c->tape->status == DT_ERROR_CALLBACK)
-    return dti_check_run(c, NULL) && would_show(c, scaled, step, c->largest_term);
-  double moved = sqrt(far.squares);
-  if (fabs(far.measured) <= 2 * c->epsilon * moved)
-    return would_show(c, scaled, FAR_STEP, c->largest_term) ||
-           would_show(c, scaled, FAR_STEP, term_fed_by(c, array, median));
-  /* A change that the ladders would have seen a part of lies beyond a threshold. */
-  return would_show(c, fmax(least, fmin(scaled, fabs(far.measured) / FAR_STEP)), step, moved);
-}
-
-static dti_finding judge(const dti_checker *c, const dti_heading *d, const rung *rungs) {
+static dti_finding judge(dti_checker *c, const dti_heading *d, const rung *rungs) {
   int best = -1;
   for (int k = 0; k + 1 < RUNGS; k++)
     if (isfinite(doubt_at(rungs, k)) && !is_contradicted(rungs, k) &&
@@ -279,13 +168,15 @@ static dti_finding judge(const dti_checker *c, const dti_heading *d, const rung 
   if (!isfinite(r->by_tape))
     return finding(c, doubt <= fabs(r->central) / 10 + r->noise ? DT_CHECK_WRONG : DT_CHECK_KINK,
                    r);
+  /* Where runs differ, the first can lie apart from all others, like the tip of a kink. */
   if (is_kink(rungs, best))
-    return finding(c, DT_CHECK_KINK, r);
+    return finding(
+        c, gap(r) * r->step > 4 * dti_check_scatter(c) ? DT_CHECK_KINK : DT_CHECK_UNCLEAR, r);
   /* A strict direction only starts a search for an element, so a suspicion will do. */
   double caution = d->strict && d->count > 1 ? 2 : 8;
   if (fabs(miss(r)) > caution * doubt + tolerance * size_of(r))
     return finding(c, is_outvoted(rungs, best) ? DT_CHECK_UNCLEAR : DT_CHECK_WRONG, r);
-  bool sharp = doubt <= fmax(size_of(r), typical_slope(c, d)) / 50 ||
+  bool sharp = doubt <= fmax(size_of(r), dti_check_typical_slope(c, d)) / 50 ||
                (r->by_tape == 0 && doubt <= tolerance);
   return finding(c, sharp ? DT_CHECK_RIGHT : DT_CHECK_UNCLEAR, r);
 }
@@ -304,6 +195,8 @@ static dti_finding climb(dti_checker *c, const dti_heading *d) {
       return finding(c, DT_CHECK_RIGHT, &rungs[k]);
   }
   add_grain(rungs);
+  if (d->zeros && d->count > 1)
+    doubt_flat_rungs(rungs);
   return judge(c, d, rungs);
 }
 

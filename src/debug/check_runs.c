@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define CALL "dt_check"
+#define SCATTER_RUNS 4
 
 static dti_array_info *info_of(const dti_checker *c, const dti_checked *array) {
   return &c->tape->arrays.info[array->slot];
@@ -149,6 +150,34 @@ bool dti_check_run(dti_checker *c, const dti_checked *moved) {
       break;
   }
   return c->tape->status == DT_OK;
+}
+
+/* Runs the function from the `now` of one array. Outputs are subtracted one by one, so that those
+ * that did not change add no noise. */
+dti_change dti_check_change(dti_checker *c, const dti_checked *moved, double predicted) {
+  const dt_tape *tape = c->tape;
+  dti_change sum = {0, predicted, 0};
+  if (tape->status != DT_OK || !dti_check_run(c, moved))
+    return sum;
+  for (const dti_checked *array = c->arrays; array < c->arrays + c->count; array++) {
+    for (size_t i = 0; array->weights && i < array->len; i++) {
+      double weight = dti_cell(tape, array->weights, i), base = dti_cell(tape, array->base, i);
+      double now = dti_cell(tape, array->now, i);
+      if (weight != 0 && now != base) {
+        sum.measured += weight * (now - base);
+        sum.squares += pow(weight * base, 2);
+      }
+    }
+  }
+  return sum;
+}
+
+/* How far the weighted sum strays with nothing moved, as it does if threads add to it. */
+double dti_check_scatter(dti_checker *c) {
+  double most = 0;
+  for (int run = 0; run < SCATTER_RUNS; run++)
+    most = fmax(most, fabs(dti_check_change(c, NULL, 0).measured));
+  return most;
 }
 
 /* A host step writes unseen, and shows only in the values. */

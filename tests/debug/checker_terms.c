@@ -2,9 +2,10 @@
 #include "checker_terms.h"
 
 /* The element `n` is the faulty one. */
-DT_FN dt_var term(dt_thread *t, const xy_args *a, dt_var x) {
+DT_FN dt_var term(dt_thread *t, const xy_args *a, size_t i) {
+  dt_var x = dt_load(t, a->x, i);
   dt_real v = dt_value(x), cube = v * v * v, slope = 3 * v * v;
-  bool faulty = dt_index(t) == a->n;
+  bool faulty = i == a->n;
   switch (a->which) {
   case STEEP:
     return dt_exp(t, dt_scale(t, dt_square(t, dt_shift(t, x, (dt_real)-1.001)), -250000));
@@ -45,10 +46,16 @@ DT_FN dt_var term(dt_thread *t, const xy_args *a, dt_var x) {
 
 /* With one output, all terms are summed into it. */
 DT_KERNEL(terms, xy_args, t, a) {
-  dt_atomic_add(t, a->y, dt_index(t) % a->y.len, term(t, a, dt_load(t, a->x, dt_index(t))));
+  dt_atomic_add(t, a->y, dt_index(t) % a->y.len, term(t, a, dt_index(t)));
 }
 
 DT_KERNEL(terms_in_bounds, xy_args, t, a) {
-  dt_var x = dt_load(t, a->x, dt_index(t));
-  dt_atomic_add(t, a->y, dt_value(x) < 3 * UNDERFLOWING ? a->y.len : 0, term(t, a, x));
+  bool in_bounds = dt_peek(t, a->x, dt_index(t)) >= 3 * UNDERFLOWING;
+  dt_atomic_add(t, a->y, in_bounds ? 0 : a->y.len, term(t, a, dt_index(t)));
+}
+
+DT_KERNEL(terms_in_order, order_args, t, a) {
+  const xy_args *terms = &a->terms;
+  for (size_t k = 0; k < terms->x.len; k++)
+    dt_atomic_add(t, terms->y, 0, term(t, terms, (a->first + k) % terms->x.len));
 }

@@ -43,6 +43,42 @@ static inline dt_check_result check_terms(int which, size_t n, const dt_real *x,
   return result;
 }
 
+typedef struct {
+  xy_args terms;
+  size_t first;
+} order_args;
+
+/* One thread adds all terms to one output, from the element `first` round to the one before it. */
+DT_KERNEL_DECLARE(terms_in_order, order_args);
+
+typedef struct {
+  xy_args terms;
+  uint32_t *random;
+} changing_sum;
+
+static inline int add_in_some_order(dt_tape *tape, const void *data) {
+  const changing_sum *sum = (const changing_sum *)data;
+  *sum->random *= 1664525U;
+  order_args args = {sum->terms, *sum->random >> 8};
+  return (int)dt_launch(tape, &terms_in_order, dt_threads(1), &args);
+}
+
+/* With a seed of 0 every run adds in the same order. With an odd seed each has an order of its own,
+ * as threads do, but the check as a whole can be repeated. */
+static inline dt_check_result check_order(int which, size_t n, const dt_real *x, size_t faulty,
+                                          uint32_t seed) {
+  problem p = pose(n, x, 1);
+  p.a.which = which;
+  p.a.n = faulty;
+  uint32_t random = seed;
+  changing_sum sum = {p.a, &random};
+  dt_check_result result;
+  dt_check(p.tape, add_in_some_order, &sum, NULL, &result);
+  REQUIRE_OK(p.tape);
+  test_context("case %d of %zu elements, seed %u: %s", which, n, seed, result.text);
+  return result;
+}
+
 static inline dt_real *spread(size_t n, double from, double to) {
   dt_real *x = NEW(dt_real, n);
   for (size_t i = 0; i < n; i++)

@@ -49,14 +49,9 @@ DT_KERNEL(noisy_terms, noisy_args, t, a) {
   dt_atomic_add(t, a->terms.y, 0, sum);
 }
 
-typedef struct {
-  xy_args terms;
-  uint32_t *random;
-} noisy_sum;
-
 /* Each run is a little off, as a long sum of atomic adds is on a GPU. */
 static int add_with_noise(dt_tape *tape, const void *data) {
-  const noisy_sum *sum = (const noisy_sum *)data;
+  const changing_sum *sum = (const changing_sum *)data;
   *sum->random = *sum->random * 1664525U + 1013904223U;
   double most = TEST_IS_FLOAT ? 0.01 : 1e-5; /* about twice the default step */
   noisy_args args = {sum->terms, (dt_real)(most * *sum->random / UINT32_MAX)};
@@ -71,7 +66,7 @@ TEST_WITH(a_lost_gradient_is_traced_to_its_element_in_a_noisy_sum, ON_CPU) {
     problem p = pose(n, x, 1);
     p.a.n = faulty;
     uint32_t random = seed;
-    noisy_sum sum = {p.a, &random};
+    changing_sum sum = {p.a, &random};
     dt_check_result result;
     dt_check(p.tape, add_with_noise, &sum, NULL, &result);
     REQUIRE_OK(p.tape);
@@ -107,12 +102,57 @@ TEST_WITH(a_lost_gradient_beside_huge_elements_is_not_called_right, ON_CPU) {
       x[i] = (dt_real)cases[k].huge;
     x[faulty] = (dt_real)0.7;
     CHECK(check_terms(LOST, n, x, 1, faulty, NULL).verdict >= DT_CHECK_UNCLEAR);
-    CHECK_EQUAL(check_terms(LOST, n, x, 1, n, NULL).verdict, DT_CHECK_RIGHT);
+    CHECK(check_order(LOST, n, x, faulty, 0).verdict >= DT_CHECK_UNCLEAR);
+    CHECK_EQUAL(check_order(LOST, n, x, n, 0).verdict, DT_CHECK_RIGHT);
     if (k > 0) {
       check_blame(check_terms(LOST, n, x, n, faulty, NULL), DT_CHECK_WRONG, faulty);
       CHECK_EQUAL(check_terms(LOST, n, x, n, n, NULL).verdict, DT_CHECK_RIGHT);
     }
   }
+}
+
+/* One term grows over four decades, until its rounding hides the others. Most of the sums change
+ * their order from run to run. */
+TEST_WITH(the_rounding_of_a_sum_neither_makes_nor_hides_a_fault, ON_CPU) {
+  const size_t lengths[] = {30, 200, 1000};
+  for (uint32_t seed = 1; seed < 500; seed += 2) {
+    size_t n = lengths[seed % COUNT(lengths)], faulty = 17;
+    uint32_t order = seed % 7 < 2 ? 0 : seed;
+    dt_real *x = spread(n, seed % 4 == 1 ? 0.5 : -1.5, 1.5);
+    x[0] = (dt_real)pow(10, (TEST_IS_FLOAT ? 1 : 4) + seed / 125.0);
+    x[faulty] = (dt_real)(seed % 5 ? 0.7 : 0.5);
+    dt_verdict right = check_order(LOST, n, x, n, order).verdict;
+    CHECK(right == DT_CHECK_RIGHT || right == DT_CHECK_UNCLEAR);
+    CHECK(check_order(LOST, n, x, faulty, order).verdict >= DT_CHECK_UNCLEAR);
+  }
+}
+
+typedef struct {
+  xy_args terms;
+  size_t *runs;
+} counted_sum;
+
+static int add_huge_term_last_at_first(dt_tape *tape, const void *data) {
+  const counted_sum *sum = (const counted_sum *)data;
+  order_args args = {sum->terms, (*sum->runs)++ == 0};
+  return (int)dt_launch(tape, &terms_in_order, dt_threads(1), &args);
+}
+
+/* Small terms that follow a huge one are rounded away, so the first run's sum is the largest. */
+TEST_WITH(a_first_run_that_rounds_unlike_the_others_is_no_kink, ON_CPU) {
+  const size_t n = 3000;
+  dt_real *x = spread(n, 0.5, 1.5);
+  x[0] = (dt_real)(TEST_IS_FLOAT ? 1e4 : 3e8);
+  problem p = pose(n, x, 1);
+  p.a.which = LOST;
+  p.a.n = n;
+  size_t runs = 0;
+  counted_sum sum = {p.a, &runs};
+  dt_check_result result;
+  dt_check(p.tape, add_huge_term_last_at_first, &sum, NULL, &result);
+  REQUIRE_OK(p.tape);
+  test_context("%s", result.text);
+  CHECK(result.verdict == DT_CHECK_RIGHT || result.verdict == DT_CHECK_UNCLEAR);
 }
 
 /* An array this short is checked element by element. */
